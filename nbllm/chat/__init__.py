@@ -1,0 +1,1 @@
+"""Conversations: tools, validated output, replay, costs and many rows."""

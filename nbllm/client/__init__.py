@@ -1,0 +1,1 @@
+"""Providers, HTTP, retries, discovery and the bridge to blocking callers."""

@@ -1,0 +1,73 @@
+"""The user's functions, run where the user is: on the caller's thread and the caller's loop."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any
+
+
+class Errands:
+    """Functions that a job asks its caller to run. Those that are async run side by side."""
+
+    def __init__(self, functions: Sequence[Callable[[], Any]]) -> None:
+        self._functions = functions
+        self._done: Future[list[Any]] = Future()
+
+    async def results(self) -> list[Any]:
+        """What each function gave, in order. The job awaits this."""
+        return await asyncio.wrap_future(self._done)
+
+    def run(self, spare_loop: asyncio.AbstractEventLoop) -> None:
+        """Run them for a blocking caller; `spare_loop` serves one who has no loop."""
+        values = self._call()
+        if not any(map(inspect.isawaitable, values)):
+            self._deliver(values)
+            return
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            asyncio.run_coroutine_threadsafe(self._finish(values), spare_loop)
+            return
+        # In a kernel, the connections that earlier cells opened are bound to this running loop.
+        import nest_asyncio2
+
+        nest_asyncio2.apply(loop)
+        task = loop.create_task(self._finish(values))
+        try:
+            loop.run_until_complete(task)
+        finally:
+            task.cancel()
+
+    async def arun(self) -> None:
+        """Run them for an async caller."""
+        await self._finish(self._call())
+
+    def _call(self) -> list[Any]:
+        if self._done.cancelled():
+            return []
+        try:
+            return [function() for function in self._functions]
+        except Exception as error:
+            self._done.set_exception(error)
+            return []
+
+    async def _finish(self, values: list[Any]) -> None:
+        waiting = asyncio.gather(*map(_value_of, values))
+        loop = asyncio.get_running_loop()
+        self._done.add_done_callback(
+            lambda done: done.cancelled() and loop.call_soon_threadsafe(waiting.cancel)
+        )
+        try:
+            self._deliver(await waiting)
+        except Exception as error:
+            self._done.set_exception(error)
+
+    def _deliver(self, values: list[Any]) -> None:
+        with suppress(InvalidStateError):  # The job was cancelled, or a function failed.
+            self._done.set_result(values)
+
+
+async def _value_of(value: Awaitable[Any] | Any) -> Any:
+    return await value if inspect.isawaitable(value) else value

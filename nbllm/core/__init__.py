@@ -1,0 +1,1 @@
+"""The canonical types that every other layer shares."""

@@ -1,0 +1,61 @@
+"""What happens while a reply is on its way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from nbllm.core.messages import Message, ToolCall
+
+
+@dataclass(slots=True)
+class Delta:
+    """One fragment of a reply. The tool fields are set when `kind` is `tool_args`."""
+
+    kind: Literal["reasoning", "content", "tool_args"]
+    text: str
+    tool_index: int | None = None
+    tool_id: str | None = None
+    tool_name: str | None = None
+
+
+@dataclass(slots=True)
+class Notice:
+    """Something that the user should know.
+
+    A `note` stays true after the reply has ended. A `retry` (after `status`, in `delay` seconds)
+    and `progress` (`done` of `total` bytes, where known) matter only until the next event.
+    """
+
+    text: str
+    kind: Literal["note", "retry", "progress"] = "note"
+    status: int | None = None
+    delay: float = 0
+    done: int | None = None
+    total: int | None = None
+
+
+@dataclass(slots=True)
+class ToolStarted:
+    """A tool is about to run."""
+
+    call: ToolCall
+
+
+@dataclass(slots=True)
+class ToolFinished:
+    """A tool has returned or failed; `result` is what the model is sent."""
+
+    call: ToolCall
+    result: Message
+    seconds: float
+
+
+@dataclass(slots=True)
+class NextRound:
+    """The model is asked again within one turn: after tools, or to mend `rejected` output."""
+
+    rejected: str | None = None
+
+
+Event = Delta | Notice | ToolStarted | ToolFinished | NextRound
+Emit = Callable[[Event], None]

@@ -1,0 +1,1 @@
+"""One module a wire format. Nothing here does I/O."""

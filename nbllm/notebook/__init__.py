@@ -1,0 +1,1 @@
+"""Magics, live display and widgets."""

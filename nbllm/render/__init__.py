@@ -1,0 +1,1 @@
+"""Safe HTML and plain text for answers, tables and usage."""
