@@ -1,0 +1,78 @@
+"""Every test runs without the user's keys, store or servers."""
+
+import os
+import re
+import socket
+
+import pytest
+
+from tests.support.kernel import Kernel
+from tests.support.server import KEY, Server
+
+pytest_plugins = []
+
+PROVIDER_SETTING = re.compile(
+    r".*_(API_KEY|BASE_URL|API_BASE|TOKEN|ENDPOINT)|OLLAMA_HOST|NBLLM_(MODEL|STORE|OFFLINE)"
+)
+
+
+@pytest.fixture(scope="session")
+def closed_port():
+    """The address of a port that is ours, and that refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_run(tmp_path_factory, closed_port):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(filter(PROVIDER_SETTING.fullmatch, os.environ)):
+            patch.delenv(name)
+        home = tmp_path_factory.mktemp("home")
+        patch.setenv("OLLAMA_HOST", closed_port)
+        patch.setenv("NBLLM_CACHE", str(home / "cache"))
+        patch.setenv("IPYTHONDIR", str(home / "ipython"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def isolated_store(isolated_run, monkeypatch, tmp_path):
+    monkeypatch.setenv("NBLLM_STORE", str(tmp_path / "store.sqlite"))
+
+
+@pytest.fixture
+def server():
+    server = Server()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def gateway(server, monkeypatch):
+    """The scripted server as the gateway `gw`, with `gw/alpha` as the default model."""
+    monkeypatch.setenv("GW_BASE_URL", f"{server.url}/v1")
+    monkeypatch.setenv("GW_API_KEY", KEY)
+    monkeypatch.setenv("NBLLM_MODEL", "gw/alpha")
+    return server
+
+
+@pytest.fixture
+def start_kernel(tmp_path):
+    kernels = []
+
+    def start(**env):
+        kernels.append(Kernel(tmp_path, **env))
+        return kernels[-1]
+
+    yield start
+    for kernel in kernels:
+        kernel.stop()
+
+
+@pytest.fixture
+def kernel(gateway, start_kernel):
+    """A kernel with nbllm loaded, talking to the scripted gateway."""
+    kernel = start_kernel()
+    kernel.run("%load_ext nbllm")
+    return kernel
