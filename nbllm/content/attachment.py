@@ -1,0 +1,73 @@
+"""Any object or file, as parts of a message."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from nbllm.content.content import Content, as_parts
+from nbllm.content.failures import naming
+from nbllm.content.files import read_bytes, read_path
+from nbllm.content.objects import convert
+from nbllm.core.errors import require
+from nbllm.core.messages import Part, TextPart
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """An object or file as it was when it was attached, ready for any provider.
+
+    `summary` describes it in a few words. `omitted` states what was left out, which the model is
+    told as well.
+    """
+
+    name: str
+    parts: tuple[Part, ...] = field(repr=False)
+    summary: str
+    omitted: str | None = None
+
+    @classmethod
+    def from_path(cls, path: str | os.PathLike[str]) -> "Attachment":
+        """Attach a file. The model is told its name, and not its folder."""
+        with naming(repr(str(path)[:200])):
+            file = Path(path)
+            return cls._of(read_path(file), file.name)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, mime_type: str, name: str | None = None) -> "Attachment":
+        """Attach the contents of a file."""
+        with naming(name or f"the {mime_type} data"):
+            require(
+                isinstance(data, bytes | bytearray | memoryview),
+                f"from_bytes takes raw bytes, not {type(data).__name__}.",
+            )
+            require("/" in str(mime_type), "its MIME type must look like 'image/png'.")
+            return cls._of(read_bytes(bytes(data), mime_type, name), name)
+
+    @classmethod
+    def from_object(cls, value: Any, name: str | None = None) -> "Attachment":
+        """Attach a value. A str is exactly that text, and a Path is the file."""
+        if isinstance(value, Attachment):
+            return value
+        if isinstance(value, os.PathLike):
+            return cls.from_path(value)
+        if type(value) is str:
+            return cls(name or "text", (TextPart(value),), f"{name} (text)" if name else "text")
+        with naming(name or f"the {type(value).__name__}"):
+            return cls._of(convert(value), name)
+
+    @classmethod
+    def _of(cls, content: Content, name: str | None) -> "Attachment":
+        summary = f"{name} ({content.description})" if name else content.description
+        return cls(name or content.kind, as_parts(content.framed(name)), summary, content.omitted)
+
+
+def attach(item: Any, name: str | None = None) -> Attachment:
+    """An item of `attachments=[...]`, where a str is a path and no sentence surrounds a value."""
+    if isinstance(item, str):
+        return Attachment.from_path(item)
+    if isinstance(item, Attachment | Part | os.PathLike):
+        return Attachment.from_object(item, name)
+    with naming(name or f"the {type(item).__name__}"):
+        content = convert(item)
+        return Attachment._of(replace(content, inline=content.inline and not content.text), name)

@@ -1,0 +1,23 @@
+"""How much an attachment may hold. docs/attachments.md states the same figures."""
+
+from nbllm.core.errors import require
+
+MIB = 2**20
+MAX_FILE_BYTES = 100 * MIB
+MAX_TEXT_LENGTH = 16_000_000
+MAX_PIXELS = 150_000_000
+MAX_UNPACKED_BYTES = 200 * MIB
+MAX_SHEET_CELLS = 20_000_000
+MAX_NESTING = 100
+
+# A table or array is sent whole up to this many characters, and described beyond it.
+WHOLE_LENGTH = 50_000
+
+
+def check_text_length(length: int) -> None:
+    """Refuse more text than any model reads."""
+    require(
+        length <= MAX_TEXT_LENGTH,
+        f"its text is over the limit of {MAX_TEXT_LENGTH:,} characters. Send a part of it, or "
+        "load it into a DataFrame, which is sent as statistics and a sample.",
+    )
