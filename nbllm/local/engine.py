@@ -1,0 +1,73 @@
+"""The program that runs llama.cpp's server."""
+
+import json
+import time
+from contextlib import closing
+from http.client import HTTPConnection
+from importlib.resources import files
+from typing import Any
+
+import loky
+import xllamacpp
+
+from nbllm.local.parent import Parent
+from nbllm.local.sources import STARTER_CONTEXT
+
+# llama.cpp would otherwise reserve memory for a model's whole window, and 8 GB for old prompts.
+CONTEXT_TOKENS = 16384
+PROMPT_CACHE_MIB = 128
+# A small model can repeat itself until its window is full. A request may ask for more.
+STARTER_ANSWER_TOKENS = 1024
+STARTER_TEMPERATURE = 0.2  # As its publisher advises.
+LOG_ERRORS_ONLY = 1
+QUIET_SECONDS = 1
+
+
+def main(parent: Parent) -> None:
+    """Serve until the parent lets go, or until it asks and the last answer is finished."""
+    server = xllamacpp.Server(_parameters(parent.order))
+    address, key = server.listening_address, parent.order["key"]
+    takes_tools = _get(address, "/props", key)["chat_template_caps"]["supports_tools"]
+    parent.report(result={"address": address, "takes_tools": takes_tools})
+    parent.asked_to_finish.wait()
+    # A request that was promised this server may still be on its way.
+    last_busy = time.monotonic()
+    while time.monotonic() - last_busy < QUIET_SECONDS:
+        time.sleep(0.1)
+        if any(slot["is_processing"] for slot in _get(address, "/slots", key)):
+            last_busy = time.monotonic()
+
+
+def _parameters(order: dict[str, Any]) -> Any:
+    parameters = xllamacpp.CommonParams()
+    parameters.model.path = order["weights"]
+    parameters.mmproj.path = order["projector"]
+    parameters.model_alias = {order["name"]}
+    parameters.hostnames, parameters.port = ["127.0.0.1"], 0
+    parameters.api_keys = [order["key"]]
+    parameters.ui = False
+    parameters.verbosity = LOG_ERRORS_ONLY
+    parameters.n_ctx = order["context"] or CONTEXT_TOKENS
+    parameters.n_parallel = 1
+    parameters.ctx_shift = False  # It would drop the start of a long prompt in silence.
+    parameters.cache_ram_mib = PROMPT_CACHE_MIB
+    # Unlike llama.cpp's own count, loky's knows a container's share of the processors.
+    threads = order["threads"] or loky.cpu_count(only_physical_cores=True)
+    parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = threads
+    if order["is_starter"]:
+        parameters.n_ctx = min(parameters.n_ctx, STARTER_CONTEXT)
+        parameters.n_predict = STARTER_ANSWER_TOKENS
+        parameters.sampling.temp = STARTER_TEMPERATURE
+        # The publisher's template has no place for tools.
+        parameters.chat_template = files("nbllm.local").joinpath("chatml.jinja").read_text("utf-8")
+    return parameters
+
+
+def _get(address: str, path: str, key: str) -> Any:
+    with closing(HTTPConnection(address.removeprefix("http://"))) as connection:
+        connection.request("GET", path, headers={"Authorization": f"Bearer {key}"})
+        return json.load(connection.getresponse())
+
+
+if __name__ == "__main__":
+    Parent().run(main)
