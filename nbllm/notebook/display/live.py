@@ -1,0 +1,118 @@
+"""Reads a stream, and redraws its view often enough to look continuous."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Iterator
+from contextlib import aclosing, closing, contextmanager
+from typing import Protocol, TypeVar, overload
+
+from IPython.core.getipython import get_ipython
+
+from nbllm.client.stream import AsyncStream, Stream
+from nbllm.core.errors import require
+from nbllm.core.events import Event, ToolStarted
+from nbllm.core.result import ChatResult
+from nbllm.notebook.display.cell import Output, skip_as_cell_result
+from nbllm.notebook.display.page import Page
+
+R = TypeVar("R", bound=ChatResult)
+
+FRAME_SECONDS = 0.05
+INTERRUPTED = "Interrupted before the end."
+FAILED = "Failed before the end."
+
+
+class View(Protocol):
+    """Where a turn is drawn: a `Page` or a `Terminal`."""
+
+    def note(self, event: Event) -> None: ...
+    def draw(self) -> None: ...
+    def finish(self, result: ChatResult) -> None: ...
+    def break_off(self, mark: str) -> None: ...
+
+
+@overload
+def show(stream: Stream[R]) -> R: ...
+@overload
+def show(stream: AsyncStream[R]) -> Awaitable[R]: ...
+def show(stream: Stream[R] | AsyncStream[R]) -> R | Awaitable[R]:
+    """Draw a reply as it arrives, and return it. For an async stream, await the call.
+
+    After an error or an interrupt, what arrived stays on the screen and is marked as unfinished.
+    """
+    require(
+        isinstance(stream, Stream | AsyncStream),
+        f"show() takes a stream, as in show(chat.stream(...)), not a {type(stream).__name__}.",
+    )
+    if isinstance(stream, AsyncStream):
+        return _ashow(stream)
+    return _drawn(follow(stream, _view()))
+
+
+def follow(stream: Stream[R], view: View) -> R:
+    """Read a stream to its end, drawing it on the view."""
+    frames = _Frames(view)
+    with _marking_failure(view), closing(stream.events()) as events:
+        for event in events:
+            frames.note(event)
+    view.finish(stream.result)
+    return stream.result
+
+
+async def _ashow(stream: AsyncStream[R]) -> R:
+    view = _view()
+    frames = _Frames(view)
+    ticking = asyncio.create_task(frames.tick())
+    with _marking_failure(view):
+        try:
+            async with aclosing(stream.events()) as events:
+                async for event in events:
+                    frames.note(event)
+        finally:
+            ticking.cancel()
+    view.finish(stream.result)
+    return _drawn(stream.result)
+
+
+class _Frames:
+    """Passes every event on to a view, and has it drawn when a frame is due."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._due = time.monotonic() + FRAME_SECONDS
+
+    def note(self, event: Event | None) -> None:
+        if event is not None:
+            self._view.note(event)
+        # A tool is about to hold this thread, so its call cannot wait for the next frame.
+        if time.monotonic() >= self._due or type(event) is ToolStarted:
+            self._view.draw()
+            self._due = time.monotonic() + FRAME_SECONDS
+
+    async def tick(self) -> None:
+        while True:
+            await asyncio.sleep(FRAME_SECONDS)
+            self.note(None)
+
+
+@contextmanager
+def _marking_failure(view: View) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        view.break_off(FAILED if isinstance(error, Exception) else INTERRUPTED)
+        raise
+
+
+def _view() -> View:
+    if hasattr(get_ipython(), "kernel"):
+        return Page(Output)
+    from nbllm.notebook.display.terminal import Terminal
+
+    return Terminal()
+
+
+def _drawn(result: R) -> R:
+    if shell := get_ipython():
+        skip_as_cell_result(shell, result)
+    return result

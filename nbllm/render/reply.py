@@ -1,0 +1,156 @@
+"""Finished replies and conversations.
+
+These take any `ChatResult`, and show the further fields of a chat's `Reply` where they exist.
+"""
+
+from collections.abc import Container, Iterable, Sequence
+
+from nbllm.core.messages import Message, TextPart
+from nbllm.core.result import ChatResult
+from nbllm.render import style
+from nbllm.render.block import Block, folded, joined, line
+from nbllm.render.highlight import code_html
+from nbllm.render.markdown import to_html
+from nbllm.render.parts import binary_html, excerpt_html, seconds_text, tool_block
+from nbllm.render.text import counted, one_line, plain, printable
+
+STOPPED = "Stopped before the end."
+PROMPT_CHARACTERS = 600
+_CUTS = {
+    "length": "Cut off by the token limit. Raise max_tokens (--max-tokens) to get the rest.",
+    "content_filter": "Cut off by the provider's content filter.",
+}
+_ROLES = {"system": "System", "user": "You", "assistant": "Assistant"}
+
+
+def reply_html(reply: ChatResult) -> str:
+    """A reply with its folded reasoning, its notices and the line that says what it took."""
+    return joined([reasoning_block(reply.reasoning), answer_block(reply), *ending(reply)]).html
+
+
+def reply_text(reply: ChatResult) -> str:
+    """A reply as plain text, without its reasoning."""
+    texts = [printable(reply.content), *(block.text for block in ending(reply))]
+    return "\n\n".join(filter(None, texts))
+
+
+def prose_block(text: str) -> Block:
+    """Markdown, rendered."""
+    if not text.strip():
+        return Block()
+    return Block(f'<div style="{style.PROSE}">{to_html(text)}</div>', printable(text))
+
+
+def reasoning_block(text: str, *, is_open: bool = False) -> Block:
+    """Reasoning, folded unless it is all that there is to read."""
+    html, source = prose_block(text)
+    if not html:
+        return Block()
+    quoted = "> " + source.strip().replace("\n", "\n> ")
+    return Block(folded("Reasoning", html, is_open=is_open), quoted)
+
+
+def answer_block(reply: ChatResult) -> Block:
+    """The answer as prose or, if it is structured, as JSON."""
+    parsed = getattr(reply, "parsed", None)
+    if parsed is None:
+        return prose_block(reply.content)
+    from pydantic_core import to_json
+
+    text = to_json(parsed, indent=2, fallback=repr, bytes_mode="base64").decode()
+    return Block(code_html(text, "json", wrap=True), printable(text))
+
+
+def ending(reply: ChatResult, already_said: Container[str] = ()) -> list[Block]:
+    """All that follows the answer: calls left to run, warnings, notices and the last line."""
+    return [
+        *(tool_block(call, remark="not run") for call in reply.tool_calls),
+        *(line(warning, style.WARNING) for warning in _warnings(reply)),
+        *(note_block(notice) for notice in reply.notices if notice not in already_said),
+        line(last_line(reply)),
+    ]
+
+
+def note_block(text: str) -> Block:
+    """Something that the user should know about a turn."""
+    return line(f"Note: {text}")
+
+
+def _warnings(reply: ChatResult) -> list[str]:
+    warnings = [getattr(reply, "error", None)]
+    if reply.refusal is not None:
+        words = "" if reply.refusal == reply.content else reply.refusal
+        warnings.append(f"The model refused. {words}".strip())
+    else:
+        warnings.append(_CUTS.get(reply.cut_by or reply.finish_reason or ""))
+    if any(warnings):
+        return list(filter(None, warnings))
+    if reply.finish_reason is None:
+        return [STOPPED]
+    answered = reply.content.strip() or reply.tool_calls or getattr(reply, "parsed", None)
+    return [] if answered else ["The model gave an empty answer."]
+
+
+def last_line(reply: ChatResult) -> str:
+    """Who answered, what it took, and what was sent."""
+    cost, seconds = getattr(reply, "cost", None), getattr(reply, "seconds", 0)
+    turns, attached = getattr(reply, "earlier_turns", 0), getattr(reply, "attached", ())
+    facts = [
+        "/".join(filter(None, (reply.provider, reply.model))),
+        getattr(reply, "replayed", False) and "replayed",
+        (reply.finish_reason or reply.usage.total_tokens) and str(reply.usage),
+        cost and cost_text(cost),
+        seconds and seconds_text(seconds),
+        turns and f"{counted(turns, 'earlier turn')} sent",
+        attached and f"attached: {', '.join(attached)}",
+    ]
+    return " · ".join(str(fact) for fact in facts if fact)
+
+
+def cost_text(dollars: float) -> str:
+    """A price with enough digits to tell a small one from nothing."""
+    if 0 < dollars < 0.0001:
+        return "<$0.0001"
+    return f"${dollars:.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+
+
+def messages_html(messages: Sequence[Message]) -> str:
+    """A conversation, with small copies of its images and each tool's result beside its call."""
+    html = []
+    for index, message in enumerate(messages):
+        if message.role == "tool":
+            continue
+        if not index or messages[index - 1].role != "tool" or message.role != "assistant":
+            html.append(speaker_html(_ROLES[message.role]))
+        if message.role == "assistant":
+            results = messages[index + 1 : index + 1 + len(message.tool_calls)]
+            html.append(_assistant_html(message, results))
+        else:
+            html.append(prompt_html(message))
+    return "".join(html) or line("No turns yet.").html
+
+
+def speaker_html(name: str) -> str:
+    """The label above a turn."""
+    return f'<div style="margin:10px 0 2px;font-weight:600;{style.QUIET}">{plain(name)}</div>'
+
+
+def prompt_html(message: Message) -> str:
+    """What the user sent, as it was typed. A long text, such as a table, is folded."""
+    html = "".join(
+        _typed_html(part.text) if isinstance(part, TextPart) else binary_html(part)
+        for part in message.parts
+    )
+    return f'<div style="{style.CODE_BOX};margin:2px 0;{style.PROSE}">{html}</div>'
+
+
+def _typed_html(text: str) -> str:
+    if len(text) > PROMPT_CHARACTERS:
+        return folded(plain(one_line(text, 100)), excerpt_html(text))
+    return f'<div style="white-space:pre-wrap">{plain(text.strip())}</div>'
+
+
+def _assistant_html(message: Message, results: Iterable[Message]) -> str:
+    by_call = {result.tool_call_id: result for result in results}
+    calls = [tool_block(call, by_call.get(call.id)) for call in message.tool_calls]
+    return joined([reasoning_block(message.reasoning), prose_block(message.text), *calls]).html
