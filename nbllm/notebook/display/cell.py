@@ -13,7 +13,7 @@ class Output:
 
     def __init__(self) -> None:
         self._handle: Any = DisplayHandle()
-        self._send = self._handle.display
+        self._send: Any = self._handle.display
 
     def __call__(self, block: Block) -> None:
         # An output with empty text takes no room; one with no data at all makes nbconvert warn.
