@@ -80,6 +80,7 @@ def _install(source: HubSource, target: Path, parent: Parent) -> None:
     workshop = target.with_name(f".{target.name}.partial")
     parent.tidy_up = lambda: _remove_unfinished(workshop)
     _remove_unfinished(workshop)
+    os.environ.setdefault("HF_XET_CACHE", str(workshop / ".xet"))  # Home may be read-only.
     if source == STARTER:
         *_, weights = _download(source, convert.NEEDED_FILES, STARTER_REVISION, workshop, parent)
         converted = workshop / f"{os.getpid()}{UNFINISHED}"
@@ -88,8 +89,7 @@ def _install(source: HubSource, target: Path, parent: Parent) -> None:
         paths = [converted.replace(workshop / f"{STARTER_ID}-Q8_0.gguf")]
     else:
         paths = _download(source, *_choose_files(source), workshop, parent)
-    _publish(paths, workshop / ".ready", target)
-    shutil.rmtree(workshop, ignore_errors=True)
+    _publish(paths, workshop, target)
 
 
 def _choose_files(source: HubSource) -> tuple[list[str], str | None]:
@@ -126,7 +126,8 @@ def _require_space(folder: Path, needed: int) -> None:
     )
 
 
-def _publish(paths: list[Path], ready: Path, target: Path) -> None:
+def _publish(paths: list[Path], workshop: Path, target: Path) -> None:
+    ready = target.with_name(f".{target.name}.ready")
     for leftover in (ready, target):
         shutil.rmtree(leftover, ignore_errors=True)
     ready.mkdir()
@@ -134,6 +135,7 @@ def _publish(paths: list[Path], ready: Path, target: Path) -> None:
         with path.open("r+b") as file:
             os.fsync(file.fileno())  # Or a power cut could leave a whole name on half a file.
         path.rename(ready / path.name)
+    shutil.rmtree(workshop, ignore_errors=True)
     ready.rename(target)
 
 

@@ -1,5 +1,6 @@
 """What follows `local/` in a model's name: the starter, a file or a repository on the hub."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -103,7 +104,7 @@ def parse(spec: str) -> Source:
     if spec in ("", STARTER_ID):
         return STARTER
     if gguf_names.is_gguf(spec):
-        path = Path(spec).expanduser().absolute()
+        path = Path(os.path.expanduser(spec)).absolute()  # noqa: PTH111 (Path's raises on ~typo)
         require(
             not gguf_names.is_projector(path.name),
             f"{path.name} is a vision projector. Name the model's own file; this one is then used.",

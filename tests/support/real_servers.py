@@ -18,7 +18,6 @@ from tests.support.server import wait_until
 
 # Read before the run is isolated, so that the model is fetched once and not once a run.
 LASTING_CACHE = cache_folder()
-FETCH_STARTER = "import asyncio, nbllm.local; asyncio.run(nbllm.local.serve('', lambda _: None))"
 REAL_MODEL_FIXTURES = {"local_model", "ollama_server", "starter_file"}
 OLLAMA_MODEL = "smol:latest"
 
@@ -45,7 +44,7 @@ def starter_file():
     folder = LASTING_CACHE / "models" / STARTER.place
     if not any(folder.glob("*.gguf")):
         env = os.environ | {"NBLLM_CACHE": str(LASTING_CACHE)}
-        fetch = subprocess.run([sys.executable, "-c", FETCH_STARTER], env=env, capture_output=True)
+        fetch = subprocess.run([sys.executable, "-m", "nbllm.local"], env=env, capture_output=True)
         need(fetch.returncode == 0, f"the starter model: {fetch.stderr.decode()[-300:]}")
     return next(folder.glob("*.gguf"))
 
