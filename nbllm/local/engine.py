@@ -1,6 +1,7 @@
 """The program that runs llama.cpp's server."""
 
 import json
+import os
 import time
 from contextlib import closing
 from http.client import HTTPConnection
@@ -8,8 +9,8 @@ from importlib.resources import files
 from typing import Any
 
 import loky
-import xllamacpp
 
+from nbllm.core.errors import ConfigError
 from nbllm.local.parent import Parent
 from nbllm.local.sources import STARTER_CONTEXT
 
@@ -25,7 +26,8 @@ QUIET_SECONDS = 1
 
 def main(parent: Parent) -> None:
     """Serve until the parent lets go, or until it asks and the last answer is finished."""
-    server = xllamacpp.Server(_parameters(parent.order))
+    xllamacpp = _import_library()
+    server = xllamacpp.Server(_configure(xllamacpp.CommonParams(), parent.order))
     address, key = server.listening_address, parent.order["key"]
     takes_tools = _get(address, "/props", key)["chat_template_caps"]["supports_tools"]
     parent.report(result={"address": address, "takes_tools": takes_tools})
@@ -38,8 +40,20 @@ def main(parent: Parent) -> None:
             last_busy = time.monotonic()
 
 
-def _parameters(order: dict[str, Any]) -> Any:
-    parameters = xllamacpp.CommonParams()
+def _import_library() -> Any:
+    # Threads that spin while they wait are several times slower when the kernel needs a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    try:
+        import xllamacpp
+    except ImportError as error:
+        raise ConfigError(
+            f"llama.cpp cannot run here: {error}\n"
+            "Install the system library that it names; on Debian, libgomp is `libgomp1`."
+        ) from None
+    return xllamacpp
+
+
+def _configure(parameters: Any, order: dict[str, Any]) -> Any:
     parameters.model.path = order["weights"]
     parameters.mmproj.path = order["projector"]
     parameters.model_alias = {order["name"]}

@@ -144,3 +144,10 @@ except KeyboardInterrupt:
     assert kernel.stdout.readline() == "up\n"
     os.killpg(kernel.pid, signal.SIGINT)
     assert kernel.stdout.readline() == "True\n"
+
+
+def test_a_missing_system_library_is_named(tiny, monkeypatch):
+    tiny.with_name("xllamacpp.py").write_text("raise ImportError('libgomp.so.1: not found')")
+    monkeypatch.syspath_prepend(tiny.parent)
+    with pytest.raises(ConfigError, match=r"\Allama\.cpp cannot run here: libgomp\.so\.1"):
+        serve(tiny)
