@@ -10,13 +10,14 @@ _PYTHON = {"python", "python3", "py", "py3", "ipython", "ipython3", "pycon"}
 _MAGIC_LINE = re.compile(r"^([ \t]*)[%!]+[A-Za-z].*", re.MULTILINE)
 _PROMPTED_LINE = re.compile(r"^(?:>>>|\.\.\.)(?: |$)(.*)", re.MULTILINE)
 _ANNOUNCES_OUTPUT = re.compile(r"\b(outputs?|prints?|results?|returns|gives)\W{0,6}$", re.I)
+_WORD_AND_BRACKETS = re.compile(r"[A-Z]\w* [(\[].*")  # Such as `Yes (probably)`.
 _ACTIONS = (ast.Call, ast.Subscript, ast.Await, ast.comprehension)
 
 
 def code_of(text: str) -> str | None:
     """The code in an answer, without prose or fences, or None if it has none."""
     text = text.replace("\r\n", "\n")
-    if _is_python(text):
+    if _is_python(text) and not _WORD_AND_BRACKETS.fullmatch(text.strip()):
         return text.strip()
     blocks: list[str] = []
     lead_in = ""

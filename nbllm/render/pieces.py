@@ -6,9 +6,9 @@ from markdown_it.token import Token
 
 from nbllm.render.syntax import parse_blocks
 
-PIECE_CHARACTERS = 800
+PIECE_CHARACTERS = 700
 # Past this, one block is cut within itself, and shows a seam until the text is drawn whole.
-BLOCK_CHARACTERS = 1400
+BLOCK_CHARACTERS = 1200
 
 
 def split_off(text: str, at_least: int = PIECE_CHARACTERS) -> tuple[list[str], str]:

@@ -60,6 +60,8 @@ def _formula_lines(state: StateBlock, start: int, end: int, silent: bool) -> boo
             return False
         if closer in line:
             break
+        if opener[0] in line:
+            return False
     if not line.endswith(closer):
         return False
     if not silent:

@@ -1,7 +1,5 @@
 """A turn as it stands after each of its events."""
 
-from collections.abc import Callable
-
 from nbllm.core.events import Delta, Event, NextRound, Notice, ToolFinished, ToolStarted
 from nbllm.core.messages import ToolCall
 from nbllm.core.result import ChatResult
@@ -23,7 +21,6 @@ class _Passage:
         self._read = 0
         self._rest = ""
         self._pieces: list[Block] = []
-        self._render: Callable[[str], Block] = _thought if kind == "reasoning" else prose_block
 
     @property
     def text(self) -> str:
@@ -39,10 +36,10 @@ class _Passage:
         self._pieces += map(self._render, pieces)
         return self._pieces, self._render(self._rest)
 
-
-def _thought(text: str) -> Block:
-    html, source = prose_block(text)
-    return Block(html and aside(html), source)
+    def _render(self, text: str) -> Block:
+        """A piece is never saved, so it goes without the text form."""
+        html = prose_block(text).html
+        return Block(aside(html) if html and self.kind == "reasoning" else html)
 
 
 class Transcript:

@@ -24,16 +24,15 @@ class Output:
 
 def skip_as_cell_result(shell: InteractiveShell, drawn: object) -> None:
     """Keep an object that is already on the screen from being drawn again as this cell's value."""
-    formatter: Any = shell.display_formatter
-    printers = formatter.ipython_display_formatter.singleton_printers
+    hook: Any = shell.displayhook
 
-    def skip(_: object) -> None:
-        if not shell.displayhook.is_active:
-            raise NotImplementedError  # An explicit `display` goes on to the usual formatters.
+    def format_data(value: object) -> Any:
+        return ({}, {}) if value is drawn else type(hook).compute_format_data(hook, value)
 
     def forget(_: object) -> None:
-        printers.pop(id(drawn), None)
+        del hook.compute_format_data
         shell.events.unregister("post_run_cell", forget)
 
-    printers[id(drawn)] = skip
-    shell.events.register("post_run_cell", forget)
+    if "compute_format_data" not in vars(hook):
+        shell.events.register("post_run_cell", forget)
+    hook.compute_format_data = format_data

@@ -17,7 +17,7 @@ from nbllm.notebook.display.page import Page
 
 R = TypeVar("R", bound=ChatResult)
 
-FRAME_SECONDS = 0.05
+FRAME_SECONDS = 0.07
 INTERRUPTED = "Interrupted before the end."
 FAILED = "Failed before the end."
 

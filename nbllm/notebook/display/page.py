@@ -47,6 +47,7 @@ class Page:
         self._show([[self._transcript.broken_off(mark)]])
 
     def _show(self, groups: Sequence[Sequence[Block]]) -> None:
+        """Draw a group a slot, and empty the slots that are left."""
         for index in range(max(len(groups), len(self._slots))):
             group = groups[index] if index < len(groups) else [Block()]
             if index == len(self._slots):
