@@ -85,6 +85,12 @@ class Job(Generic[T]):
             pass
         return self.result()
 
+    async def await_result(self) -> T:
+        """Run to the end, ignoring the events, without blocking the caller's loop."""
+        async for _ in self.aevents():
+            pass
+        return self.result()
+
     def events(self) -> Generator[Event | None, None, None]:
         """Each event as it comes, and None after each silent tick."""
         require(

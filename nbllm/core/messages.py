@@ -115,11 +115,15 @@ class ThinkingBlock:
 
 @dataclass(frozen=True)
 class NativeTurn:
-    """An assistant turn as its wire format gave it: JSON blocks, in order, to replay verbatim."""
+    """An assistant turn as its wire format gave it: JSON blocks, in order, to replay verbatim.
+
+    `checksum` covers the turn's other fields. Once one is edited, the blocks are no longer sent.
+    """
 
     format: str
     model: str
     blocks: Sequence[dict[str, Any]]
+    checksum: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,147 @@
+"""What to change when a model refuses the form of a request. This stands in for a model table.
+
+A rule is a pattern for the provider's words, and a change to the dialect. The first rule that
+matches and alters the request is tried, so no rule needs to know which format is in use.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+from nbllm.formats.dialect import EFFORTS, Changes, combine, lacking
+from nbllm.formats.draft import Draft
+from nbllm.formats.faults import ProviderError
+
+Fix = Callable[[Draft, re.Match[str]], Changes]
+
+_REFUSED = (
+    r"(?=.*(unsupported|not support|n't support|deprecated|unknown|unrecognized|unexpected"
+    r"|not (allowed|permitted|available|enabled|accepted)|unavailable|incompatible|only|forbidden))"
+)
+_LEVEL = rf"\b({'|'.join(EFFORTS)})\b"
+
+_learned: dict[tuple[str, str, str, str], Changes] = {}
+
+
+def _refused(name: str) -> str:
+    return rf"^{_REFUSED}.*?(?:{name})"
+
+
+def _while_thinking_so(*names: str) -> Fix:
+    """Sampling and forced calls are often refused only with thinking on, or only by default."""
+    return lambda draft, _: lacking(*(f"{name}:{draft.scope}" for name in names))
+
+
+def _listed_efforts(draft: Draft, match: re.Match[str]) -> Changes:
+    efforts = tuple(re.findall(_LEVEL, match["listed"]))
+    always_thinks = draft.scope == "off" and "none" not in efforts
+    return (
+        {"efforts": efforts, "lacks": {"disabled"} if always_thinks else set()} if efforts else {}
+    )
+
+
+def _without_effort(draft: Draft, match: re.Match[str]) -> Changes:
+    if not (draft.effort and re.search(rf"\b{draft.effort}\b", match.string)):
+        return {}
+    return {"efforts": tuple(effort for effort in draft.efforts if effort != draft.effort)}
+
+
+def _wider_window(draft: Draft, _: re.Match[str]) -> Changes:
+    can_grow = "window" in draft.learned and draft.dialect.context_limit
+    return {"window": 2 * draft.learned["window"]} if can_grow else {}
+
+
+def _back_to_chat(draft: Draft, _: re.Match[str]) -> Changes:
+    return {"format": None, "lacks": {"thinking_with_tools"}} if draft.dialect.format else {}
+
+
+_RULES: list[tuple[str, Changes | Fix]] = [
+    # The route and the transport.
+    (r"(use|only supported in) /?v1/responses", {"format": "openai-responses"}),
+    (r"\| 40[45]\b", _back_to_chat),
+    (r"stream_options|include_usage", lacking("stream_options")),
+    (_refused(r"\bstream(ing)?\b") + "|verified to stream", lacking("stream")),
+    (r"anthropic-version", lacking("version")),
+    (r"cache_control", lacking("cache")),
+    # The output limit.
+    (r"max_tokens: \d+ > (\d+)", lambda _, match: {"max_output": int(match[1])}),
+    (r"use .?max_completion_tokens", {"limit_field": "max_completion_tokens"}),
+    (_refused("max_completion_tokens"), {"limit_field": "max_tokens"}),
+    # Reasoning that was sent back.
+    (r"reasoning_content.* (must be passed|is missing)", {"empty_echo": " "}),
+    (_refused(r"reasoning_content|reasoning_details|messages.*\breasoning\b"), lacking("echo")),
+    (r"encrypted content is not supported|param include", lacking("include")),
+    (
+        r"signature|encrypted.content|item .*\brs_|blocks .*cannot be modified",
+        lacking("signatures:now"),
+    ),
+    (r"expected .thinking. or .redacted_thinking", lacking("thinking:now")),
+    # Options that thinking may rule out.
+    (r"temperature.*top_p.* both", lacking("top_p:now")),
+    (_refused("temperature"), _while_thinking_so("temperature")),
+    (_refused("top_?p") + "|top_p.* thinking", _while_thinking_so("top_p")),
+    (_refused("tool.choice"), _while_thinking_so("named_choice")),
+    (
+        _refused("tool.choice") + "|forces tool use",
+        _while_thinking_so("named_choice", "required_choice"),
+    ),
+    # Thinking.
+    (r"between_tools.* not supported", lacking("disabled", "between_tools")),
+    (r"between_tools", lacking("disabled")),
+    (r"thinking\.type\.disabled", lacking("disabled", "between_tools")),
+    (r"thinking\.type\.enabled|thinking.budget is not supported", lacking("budget")),
+    (_refused("adaptive") + "|tag 'adaptive'", lacking("adaptive")),
+    (r"reasoning summaries|reasoning\.summary|thinking\S*\.display", lacking("summary")),
+    (
+        r"(supported (values|levels)|please use|one of|should be|must be)(?P<listed>[^|]*)",
+        _listed_efforts,
+    ),
+    (
+        r"budget 0 is invalid|only works in thinking|cannot be disabled|is mandatory",
+        lacking("disabled"),
+    ),
+    (r"between (\d+) and (\d+)", lambda _, match: {"budget_range": (int(match[1]), int(match[2]))}),
+    (r"effort|thinking.?level|think value|not supported with the", _without_effort),
+    (_refused("reasoning.effort"), lacking("thinking")),
+    (_refused("effort|thinking.?level") + "|think value", lacking("effort")),
+    (_refused(r"thinking|\breasoning\b|include_thoughts"), lacking("thinking")),
+    # JSON output.
+    (
+        _refused(r"(function calling|tools?\b).*(mime type|json|response_format)"),
+        lacking("json_with_tools"),
+    ),
+    (
+        r"schema is too complex|grammar is too large|invalid schema for response|too many states",
+        lacking("schema:now"),
+    ),
+    (
+        _refused(r"response_format|json_schema|output_config.format|output format|text\.format"),
+        lacking("schema"),
+    ),
+    (_refused("response_format|json_object|json mode"), lacking("schema", "json")),
+    # The rest.
+    (r"multimodal function responses", lacking("media_in_results")),
+    (_refused(r"\bstop(_sequences)?\b"), lacking("stop")),
+    (_refused(r"\bseed\b"), lacking("seed")),
+    (_refused("parallel_tool_calls"), lacking("parallel_tool_calls")),
+]
+
+
+def repairs_for(error: ProviderError, draft: Draft) -> Iterator[Changes]:
+    """The changes that may answer this refusal, the likeliest first."""
+    if error.transient or error.cause in ("billing", "rate", "key", "vision"):
+        return
+    for pattern, fix in [("", _wider_window)] if error.cause == "context" else _RULES:
+        match = error.says(pattern)
+        if match and (changes := fix(draft, match) if callable(fix) else fix):
+            yield changes
+
+
+def recall(subject: tuple[str, str, str, str]) -> Changes:
+    """What this process has learned about a provider, address, format and model."""
+    return _learned.get(subject, {})
+
+
+def remember(subject: tuple[str, str, str, str], changes: Changes) -> None:
+    """Keep the changes that made a call succeed, less those that concerned only that call."""
+    lasting = {name for name in changes.get("lacks", ()) if not name.endswith(":now")}
+    _learned[subject] = combine(recall(subject), {**changes, "lacks": lasting})

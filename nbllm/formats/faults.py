@@ -1,0 +1,148 @@
+"""The ways in which one attempt fails, and what a provider's error body means."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_BILLING_CODES = frozenset(
+    [
+        "402",
+        "insufficient_quota",
+        "billing_error",
+        "billing_hard_limit_reached",
+        "credit_balance_exhausted",
+        "organization_spend_limit_exceeded",
+        "project_spend_limit_exceeded",
+        "usage_limit_reached",
+        "organization_usage_limit_exceeded",
+        "enforced_spend_limit_reached",
+        "exceeded_current_quota_error",
+        "1113",
+    ]  # The four-digit codes are Z.ai's.
+) | {str(code) for code in range(1308, 1322) if code != 1312}
+_RATE_CODES = frozenset(
+    {"429", "rate_limit_error", "rate_limit_exceeded", "rate_limit_reached_error"}
+)
+_TRANSIENT_CODES = _RATE_CODES | frozenset(
+    [
+        "408",
+        "409",
+        "overloaded_error",
+        "api_error",
+        "timeout_error",
+        "server_error",
+        "server_is_overloaded",
+        "unavailable",
+        "insufficient_system_resource",
+        "network_error",
+    ]
+)
+_BILLING = (
+    r"credit balance is too low|reached your specified .{0,40}usage limits|insufficient balance"
+    r"|quotaid \S*perday|billing.*failed_precondition"
+)
+_BAD_KEY = r"api_key_invalid|(invalid|incorrect|wrong).api.key|api key (not valid|expired)"
+_TOO_LONG = (
+    r"context_length_exceeded|exceed_context_size|maximum (context|prompt) length"
+    r"|(prompt|input) (is )?too long|exceeds the maximum number of tokens|exceeded model token"
+    r"|(exceeds?|longer than) (the )?(available |model's )?context|maximum model length"
+)
+_NO_MODEL = r"model_not_found|(invalid|unknown|not a valid) model|model not exist"
+_NO_VISION = (
+    r"image input is not supported|not a multimodal model|unknown variant .image_url"
+    r"|support (for )?(image|vision|multi-?modal) ?(input|\.|$)|image_url is only supported"
+    r"|missing data required for image"
+)
+_CODE_FIELDS = ("code", "type", "status", "reason", "error_code", "error_type")
+MAX_MESSAGE_CHARS = 4000
+
+
+class BrokenReplyError(Exception):
+    """The reply is not whole. The text continues "The reply ..."."""
+
+    def __init__(self, text: str, *, transient: bool = True) -> None:
+        super().__init__(text)
+        self.transient = transient
+
+
+class ProviderError(Exception):
+    """An error that the provider reported, by its status or inside a 200.
+
+    `message` is its plain message, if the body has one, and `detail` the best words to show.
+    `words` is the lower-case text in which to look for a cause.
+    """
+
+    def __init__(self, status: int, body: Any, text: str = "") -> None:
+        fields = list(_fields(body))
+        self.status = status
+        self.message = _message(body)
+        upstream = [value for name, value in fields if name == "raw"]
+        plain = self.message or (text if body is None else json.dumps(body, ensure_ascii=False))
+        self.detail = " ".join([plain, *upstream[:1]]).strip()
+        self.codes = {str(status)} | {
+            value.lower() for name, value in fields if name in _CODE_FIELDS
+        }
+        named = [f"{name} {value}" for name, value in fields if name in ("param", "quotaId")]
+        causes = [self.detail[:MAX_MESSAGE_CHARS], *named, *sorted(self.codes)]
+        self.words = " ".join(" | ".join(causes).lower().split())
+        delays = (re.fullmatch(r"(\d+(\.\d+)?)s", v) for name, v in fields if name == "retryDelay")
+        self.delay = next((float(match[1]) for match in delays if match), None)
+        self.should_retry: bool | None = None
+        super().__init__(status)
+
+    def says(self, pattern: str) -> re.Match[str] | None:
+        """Search the message, the parameter that it blames and its codes."""
+        return re.search(pattern, self.words)
+
+    @property
+    def cause(self) -> str | None:
+        """One of billing, rate, key, context, vision and model; None for any other fault."""
+        if self.codes & _BILLING_CODES or self.says(_BILLING):
+            return "billing"
+        if self.codes & _RATE_CODES:
+            return "rate"
+        if self.codes & {"401", "authentication_error"} or self.says(_BAD_KEY):
+            return "key"
+        if self.status == 403 and not self.says("flagged|moderation"):
+            return "key"
+        if self.says(_TOO_LONG):
+            return "context"
+        if self.says(_NO_VISION):
+            return "vision"
+        if self.says(_NO_MODEL) or ("404" in self.codes and self.says("model|deployment")):
+            return "model"
+        return None
+
+    @property
+    def transient(self) -> bool:
+        """Whether the same request may succeed later."""
+        if self.cause == "billing":
+            return False
+        if self.should_retry is not None:
+            return self.should_retry
+        if self.cause not in (None, "rate"):
+            return False
+        codes = self.codes if self.status == 200 else {str(self.status)}
+        return any(code in _TRANSIENT_CODES or re.fullmatch(r"5\d\d", code) for code in codes)
+
+
+def _message(body: Any) -> str | None:
+    for _ in range(4):
+        if isinstance(body, list) and len(body) == 1:
+            body = body[0]
+        if not isinstance(body, dict):
+            break
+        error = body.get("error")
+        inner = error if isinstance(error, dict) else None
+        body = inner or body.get("message") or error or body.get("detail") or body.get("msg")
+    return body if isinstance(body, str) else None
+
+
+def _fields(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str | int):
+        yield name, str(value)
+    elif depth < 8 and isinstance(value, dict | list):
+        pairs = value.items() if isinstance(value, dict) else ((name, item) for item in value[:20])
+        for key, item in pairs:
+            yield from _fields(item, key, depth + 1)

@@ -1,0 +1,246 @@
+"""Gemini's generateContent format."""
+
+from base64 import b64encode
+from itertools import groupby
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from nbllm.core.errors import require
+from nbllm.core.messages import Message, Part, TextPart
+from nbllm.core.model import Model
+from nbllm.core.request import ToolDef
+from nbllm.core.usage import Usage
+from nbllm.formats import schemas, turns
+from nbllm.formats.accumulator import Accumulator, Ending, as_text
+from nbllm.formats.counts import count_at, usage_from
+from nbllm.formats.draft import Draft, Json
+from nbllm.formats.wire import Outgoing
+
+RESERVED = frozenset(
+    {"stream", "model", "contents", "systemInstruction", "system_instruction", "tools"}
+)
+KEY_HEADER = "x-goog-api-key"
+PATH_PREFIXES = ("/v1beta", "/v1")
+
+# Gemini demands a signature on a turn's first call, and takes this for a call made elsewhere.
+UNSIGNED = b64encode(b"skip_thought_signature_validator").decode()
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh")
+_BUDGETS = {"disabled": 0, "enabled": -1, "low": 2048, "medium": 8192, "high": 24576, "max": 32768}
+_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+_FILTERS = (
+    "SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION PUP_LIMITED_DISABLED "
+    "IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION"
+)
+_FAILURES = (
+    "MALFORMED_FUNCTION_CALL MALFORMED_RESPONSE UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS "
+    "MISSING_THOUGHT_SIGNATURE LANGUAGE OTHER"
+)
+
+
+def encode(draft: Draft) -> Outgoing:
+    """The chat request."""
+    config = _generation_config(draft)
+    body: Json = {"contents": _contents(draft)}
+    if system := draft.system():
+        body["systemInstruction"] = {"parts": [{"text": block.text} for block in system]}
+    tools, choice = draft.tools()
+    if tools:
+        body["tools"] = [{"functionDeclarations": [_tool(tool) for tool in tools]}]
+    if choice:
+        named = {"mode": "ANY", "allowedFunctionNames": [choice]}
+        calling = {"mode": _MODES[choice]} if choice in _MODES else named
+        body["toolConfig"] = {"functionCallingConfig": calling}
+    if config:
+        body["generationConfig"] = config
+    if draft.continuation:
+        body["continuationToken"] = draft.continuation
+    action = "streamGenerateContent?alt=sse" if draft.stream else "generateContent"
+    model = quote(draft.model.removeprefix("models/"), safe="")
+    return Outgoing(f"/v1beta/models/{model}:{action}", body)
+
+
+def _generation_config(draft: Draft) -> Json:
+    config = draft.options(
+        max_tokens="maxOutputTokens",
+        temperature="temperature",
+        top_p="topP",
+        stop="stopSequences",
+        seed="seed",
+        parallel_tool_calls=None,
+    )
+    if "seed" in config:
+        config["seed"] = (config["seed"] + 2**31) % 2**32 - 2**31  # It has 32 bits here.
+    mode, schema = draft.json_mode(schemas.for_gemini)
+    if mode:
+        config["responseMimeType"] = "application/json"
+    if schema:
+        config["responseJsonSchema"] = schema
+    if thinking := _thinking(draft):
+        config["thinkingConfig"] = thinking
+    return config
+
+
+def _thinking(draft: Draft) -> Json:
+    level, asked = draft.thinking(), draft.request.thinking_budget
+    if "thinking" in draft.lacks:
+        return {}
+    config: Json = {} if level == "disabled" else {"includeThoughts": True}
+    if level is None:
+        return config
+    if "budget" in draft.lacks or not (asked is not None or "effort" in draft.lacks):
+        effort = draft.choose_effort(_EFFORTS)
+        return config | {"thinkingLevel": effort.upper()} if effort else config
+    wanted = budget = asked or _BUDGETS[level]
+    if wanted == 0 and "disabled" in draft.lacks:
+        budget = 128
+    if budget > 0 and draft.dialect.budget_range:
+        least, most = draft.dialect.budget_range
+        budget = min(max(budget, least), most)
+    if budget != wanted and (asked or wanted == 0):
+        draft.note(f"cannot think for {wanted:,} tokens, so its budget is {budget:,}.")
+    return config | {"thinkingBudget": budget}
+
+
+def _tool(tool: ToolDef) -> Json:
+    schema = schemas.for_gemini(tool.parameters)
+    return {"name": tool.name, "description": tool.description, "parametersJsonSchema": schema}
+
+
+def _contents(draft: Draft) -> list[Json]:
+    history = turns.conversation(draft)
+    if "media_in_results" in draft.lacks:
+        history = list(turns.with_media_after_results(history))
+    contents = []
+    spoken = ((turn.role, parts) for turn in history if (parts := _parts(turn)))
+    for role, run in groupby(spoken, lambda pair: pair[0]):
+        parts = [part for _, turn_parts in run for part in turn_parts]
+        contents.append({"role": "model" if role == "assistant" else "user", "parts": parts})
+    require(contents, "Every message is empty.")
+    return contents
+
+
+def _parts(turn: Message) -> list[Json]:
+    if turn.role == "tool":
+        result: Json = {"id": turn.tool_call_id, "name": turn.name}
+        require(turn.name, f"No earlier turn made the tool call {turn.tool_call_id!r}.")
+        result["response"] = {"error" if turn.is_error else "output": turn.text}
+        if media := turns.media_of(turn):
+            result["parts"] = [_part(part) for part in media]
+        return [{"functionResponse": result}]
+    if native := turns.native_blocks(turn):
+        return native
+    parts = [_part(part) for part in turns.parts_of(turn)]
+    if parts and (signed := [block for block in turn.thinking_blocks if block.signature]):
+        parts[-1]["thoughtSignature"] = signed[-1].signature
+    for place, call in enumerate(turn.tool_calls):
+        parts.append(
+            {"functionCall": {"id": call.id, "name": call.name, "args": call.arguments_object()}}
+        )
+        if call.signature or place == 0:
+            parts[-1]["thoughtSignature"] = call.signature or UNSIGNED
+    return parts
+
+
+def _part(part: Part) -> Json:
+    if isinstance(part, TextPart):
+        return {"text": part.text}
+    return {"inlineData": {"mimeType": part.mime_type, "data": turns.base64_of(part)}}
+
+
+class Decoder(Accumulator):
+    """Each streamed event is a whole response that holds only the new parts."""
+
+    ENDINGS: ClassVar[dict[str, Ending]] = {
+        "MAX_TOKENS": "length",
+        "CONTINUATION": "paused",
+        **dict.fromkeys(_FILTERS.split(), "content_filter"),
+        **dict.fromkeys(_FAILURES.split(), "failed"),
+    }
+
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft)
+        self._parts: list[Json] = []
+        self._thought = 0
+
+    def feed(self, event: Json) -> None:
+        self.model = event.get("modelVersion") or self.model
+        self.add_counts(event.get("usageMetadata"))
+        for candidate in event.get("candidates") or ():
+            if candidate.get("index"):
+                continue
+            for part in (candidate.get("content") or {}).get("parts") or ():
+                self._part(part)
+            self.continuation = candidate.get("continuationToken") or self.continuation
+            if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
+                self.finish(reason, candidate.get("finishMessage"))
+                self.complete = True
+        if "promptFeedback" in event and (
+            reason := (event["promptFeedback"] or {}).get("blockReason")
+        ):
+            self.raw_finish, self.ending, self.complete = as_text(reason), "content_filter", True
+
+    def _part(self, part: Json) -> None:
+        signature = part.get("thoughtSignature")
+        if wire := part.get("functionCall"):
+            call = self.begin_call(wire.get("id"), wire["name"], wire.get("args") or {})
+            call.sign(signature)
+            wire["id"] = call.id
+        else:
+            if part.get("thought"):
+                self.add_reasoning(self._thought, part.get("text"))
+            else:
+                self.add_text(part.get("text"))
+            if signature:
+                self.thought(self._thought).sign(signature)
+                self._thought += 1
+            elif part.get("thought") or not part.get("text", part):
+                return
+            if "inlineData" in part and not part.get("thought"):
+                self.draft.note("also sent an image or a recording, which nbllm does not show.")
+        self._parts.append(part)
+
+    def usage(self) -> Usage:
+        def total(*names: str) -> int:
+            return sum(count_at(self.counts, name) or 0 for name in names)
+
+        return usage_from(
+            total("promptTokenCount", "toolUsePromptTokenCount"),
+            total("candidatesTokenCount", "thoughtsTokenCount"),
+            count_at(self.counts, "cachedContentTokenCount"),
+            reasoning=total("thoughtsTokenCount"),
+        )
+
+    def native_blocks(self) -> list[Json]:
+        if not any("thoughtSignature" in part or "text" not in part for part in self._parts):
+            return []
+        parts: list[Json] = []
+        # A signature belongs to the very part that carried it, so only plain texts are joined.
+        for is_plain, run in groupby(self._parts, lambda part: part.keys() == {"text"}):
+            group = list(run)
+            parts += [{"text": "".join(part["text"] for part in group)}] if is_plain else group
+        first_call = next((part for part in parts if "functionCall" in part), {})
+        first_call.setdefault("thoughtSignature", UNSIGNED)
+        return parts if self.texts or self.calls or self.ending == "paused" else []
+
+
+def ask_models(cursor: str | None) -> Outgoing:
+    """The request for one page of the model list."""
+    token = f"&pageToken={quote(cursor, safe='')}" if cursor else ""
+    return Outgoing(f"/v1beta/models?pageSize=1000{token}")
+
+
+def read_models(page: Any, provider: str) -> tuple[list[Model], str | None]:
+    """A page's models that can chat, and the cursor of the next."""
+    models = [
+        Model(
+            entry["name"].removeprefix("models/"),
+            provider,
+            display_name=entry.get("displayName"),
+            context_window=count_at(entry, "inputTokenLimit"),
+            max_output_tokens=count_at(entry, "outputTokenLimit"),
+            capabilities={"thinking": entry["thinking"]} if "thinking" in entry else None,
+        )
+        for entry in page.get("models") or ()
+        if "generateContent" in (entry.get("supportedGenerationMethods") or ["generateContent"])
+    ]
+    return models, page.get("nextPageToken")

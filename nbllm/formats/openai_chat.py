@@ -1,0 +1,285 @@
+"""Chat Completions, and the dialects of it that most other servers speak."""
+
+from typing import Any, ClassVar
+
+from nbllm.core.messages import ImagePart, Message, Part, TextPart, ToolCall
+from nbllm.core.request import TOOL_MODES, ToolDef
+from nbllm.core.usage import Usage
+from nbllm.formats import schemas, turns
+from nbllm.formats.accumulator import Accumulator, Ending, Pieces, as_text
+from nbllm.formats.counts import openai_usage
+from nbllm.formats.draft import Draft, Json, has_media
+from nbllm.formats.framing import parse_json
+from nbllm.formats.openai_common import ask_models as ask_models
+from nbllm.formats.openai_common import json_format
+from nbllm.formats.openai_common import read_models as read_models
+from nbllm.formats.wire import Outgoing
+
+RESERVED = frozenset({"stream", "model", "messages", "tools"})
+KEY_HEADER = None
+PATH_PREFIXES = ("/chat/completions",)
+
+_EFFORTS = ("none", "low", "medium", "high")
+_AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
+
+
+def encode(draft: Draft) -> Outgoing:
+    """The chat request."""
+    body: Json = {"model": draft.model}
+    if shape := json_format(draft):
+        kind = shape.pop("type")
+        body["response_format"] = {"type": kind, kind: shape} if shape else {"type": kind}
+    body["messages"] = _messages(draft)
+    body |= draft.options(
+        max_tokens=draft.dialect.limit_field,
+        temperature="temperature",
+        top_p="top_p",
+        stop="stop",
+        seed="seed",
+    )
+    tools, choice = draft.tools()
+    if tools:
+        body["tools"] = [function_tool(tool) for tool in tools]
+        body |= draft.options(parallel_tool_calls="parallel_tool_calls")
+    if choice:
+        named = {"type": "function", "function": {"name": choice}}
+        body["tool_choice"] = choice if choice in TOOL_MODES else named
+    body |= _thinking(draft)
+    if draft.stream:
+        body["stream"] = True
+        if "stream_options" not in draft.lacks:
+            body["stream_options"] = {"include_usage": True}
+    return Outgoing("/chat/completions", body)
+
+
+def function_tool(tool: ToolDef) -> Json:
+    """A tool's definition, which Ollama's format shares."""
+    parameters = schemas.inline_references(tool.parameters)
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _thinking(draft: Draft) -> Json:
+    if draft.request.tools and "thinking_with_tools" in draft.lacks:
+        draft.note("cannot think and use tools on this server, so thinking is off.")
+        return {"reasoning_effort": "none"}
+    level, field = draft.thinking(), draft.dialect.thinking_field
+    if level is None:
+        return {}
+    if field == "object":
+        return {"reasoning": _reasoning_object(draft, level)}
+    if field != "effort" and level == "disabled" and "disabled" not in draft.lacks:
+        return {"thinking": {"type": "disabled"}}
+    fields: Json = {"thinking": {"type": "enabled"}} if field == "switch" else {}
+    if (field == "effort" or level != "enabled") and (effort := draft.choose_effort(_EFFORTS)):
+        fields["reasoning_effort"] = effort
+    return fields
+
+
+def _reasoning_object(draft: Draft, level: str) -> Json:
+    if budget := draft.request.thinking_budget:
+        return {"max_tokens": budget}
+    if level == "disabled" and "disabled" not in draft.lacks:
+        return {"effort": "none"}
+    effort = level != "enabled" and draft.choose_effort(_EFFORTS)
+    return {"effort": effort} if effort else {"enabled": True}
+
+
+def _messages(draft: Draft) -> list[Json]:
+    marks = draft.dialect.cache_marks and "cache" not in draft.lacks
+    messages: list[Json] = []
+    if system := draft.system():
+        messages.append({"role": "system", "content": draft.system_text()})
+        if marks and any(block.cache for block in system):
+            messages[0]["content"] = [_marked(b.text, b.cache)[0] for b in system]
+    for turn in turns.with_media_after_results(turns.conversation(draft)):
+        message = _message(turn, draft)
+        if marks and turn.cache and message["content"]:
+            message["content"] = _marked(message["content"], True)
+        messages.append(message)
+    return messages
+
+
+def _marked(content: Any, cache: bool) -> Any:
+    *others, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [*others, last | {"cache_control": {"type": "ephemeral"}} if cache else last]
+
+
+def _message(turn: Message, draft: Draft) -> Json:
+    if turn.role == "assistant":
+        return _assistant(turn, draft)
+    if turn.role == "tool":
+        text = turns.result_text(turn)
+        return {"role": "tool", "tool_call_id": turn.tool_call_id, "content": text}
+    if not has_media(turn):
+        return {"role": "user", "content": turn.text}
+    return {"role": "user", "content": [_part(part, draft) for part in turns.parts_of(turn)]}
+
+
+def _part(part: Part, draft: Draft) -> Json:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    if isinstance(part, ImagePart):
+        return {"type": "image_url", "image_url": {"url": turns.data_uri(part)}}
+    if part.mime_type == "application/pdf":
+        file = {"filename": part.filename, "file_data": turns.data_uri(part)}
+        return {"type": "file", "file": file}
+    if part.mime_type in _AUDIO:
+        audio = {"data": turns.base64_of(part), "format": _AUDIO[part.mime_type]}
+        return {"type": "input_audio", "input_audio": audio}
+    if part.mime_type.startswith("video/"):
+        return {"type": "video_url", "video_url": {"url": turns.data_uri(part)}}
+    raise turns.unfit_file(part, draft)
+
+
+def _assistant(turn: Message, draft: Draft) -> Json:
+    message: Json = {"role": "assistant", "content": turn.text}
+    if turn.tool_calls:
+        message["tool_calls"] = [_call(call) for call in turn.tool_calls]
+    if "echo" in draft.lacks:
+        return message
+    kept = next(iter(turns.native_blocks(turn)), {})
+    if "reasoning_details" in kept:
+        return message | {"reasoning_details": kept["reasoning_details"]}
+    field = kept.get("reasoning_field", "reasoning_content")
+    if field == "content":  # Mistral.
+        thought = {"type": "thinking", "thinking": [{"type": "text", "text": turn.reasoning}]}
+        message["content"] = [thought, *(_part(part, draft) for part in turns.parts_of(turn))]
+    elif turn.reasoning:
+        message[field] = turn.reasoning
+    if draft.dialect.empty_echo is not None and (draft.request.tools or turn.tool_calls):
+        message.setdefault("reasoning_content", turn.reasoning or draft.dialect.empty_echo)
+    return message
+
+
+def _call(call: ToolCall) -> Json:
+    # Servers that render a chat template fail on arguments that they cannot parse.
+    is_json = parse_json(call.arguments.encode(errors="replace")) is not None
+    function = {"name": call.name, "arguments": call.arguments if is_json else "{}"}
+    wire: Json = {"id": call.id, "type": "function", "function": function}
+    if call.signature:
+        wire["extra_content"] = {"google": {"thought_signature": call.signature}}
+    return wire
+
+
+class Decoder(Accumulator):
+    """Reads a chunk's `delta` and a buffered body's `message` alike."""
+
+    ENDINGS: ClassVar[dict[str, Ending]] = {
+        **dict.fromkeys(("length", "model_length", "model_context_window_exceeded"), "length"),
+        **dict.fromkeys(("content_filter", "sensitive"), "content_filter"),
+        **dict.fromkeys(("error", "abort", "aborted", "network_error"), "failed"),
+        "insufficient_system_resource": "failed",
+    }
+
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft)
+        self._has_choice = False
+        self._reasoning_field: str | None = None
+        self._details: list[tuple[Json, list[str]]] = []
+        self._open_calls: dict[int | None, tuple[str | None, Pieces]] = {}
+        self._signature: str | None = None
+
+    def feed(self, event: Json) -> None:
+        self.model = event.get("model") or self.model
+        for choice in event.get("choices") or ():
+            if not choice.get("index"):
+                self._choice(choice)
+        if "usage" in event or "x_groq" in event:
+            self.add_counts(event.get("usage") or (event.get("x_groq") or {}).get("usage"))
+
+    def feed_done(self) -> None:
+        self.complete, self.ended = self._has_choice, True
+
+    def _choice(self, choice: Json) -> None:
+        self._has_choice = True
+        if choice.get("error"):
+            self.finish("error", str(choice["error"].get("message")))
+        delta = choice.get("delta")
+        is_whole = delta is None and choice.get("message") is not None
+        if delta := choice["message"] if is_whole else delta:
+            self._reasoning(delta)
+            self._content(delta.get("content"))
+            for call in delta.get("tool_calls") or ():
+                self._call(call, is_whole)
+            if refusal := delta.get("refusal"):
+                self.refusals.append(as_text(refusal))
+            if "extra_content" in delta:
+                self._signature = _google_signature(delta) or self._signature
+        if choice.get("finish_reason") or is_whole:
+            self.add_counts(choice.get("usage"))
+            self.finish(choice.get("finish_reason") or self.raw_finish)
+            self.complete = True
+            if self._signature:
+                signed = self.calls[0] if self.calls else self.thought("signature")
+                signed.signature = signed.signature or self._signature
+
+    def _reasoning(self, delta: Json) -> None:
+        field = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+        if text := delta.get(field):
+            self._reasoning_field = field
+            self.add_reasoning(0, text)
+        for detail in delta.get("reasoning_details") or ():
+            self._detail(detail, shown=bool(text))
+
+    def _detail(self, detail: Json, *, shown: bool) -> None:
+        """OpenRouter streams each entry in pieces, and wants it back whole."""
+        text = detail.get("text") or detail.get("summary")
+        last = self._details[-1][0] if self._details else {}
+        same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+        if not (last and same) or "data" in detail or last.get("signature"):
+            self._details.append(({}, []))
+        entry, texts = self._details[-1]
+        entry.update((name, value) for name, value in detail.items() if value or name not in entry)
+        texts.append(as_text(text or ""))
+        if not shown:
+            self.add_reasoning(0, text)
+        if signature := detail.get("data") or detail.get("signature"):
+            thought = self.thought(len(self._details))
+            thought.sign(signature)
+            thought.redacted = "data" in detail
+
+    def _content(self, content: Any) -> None:
+        if type(content) is not list:
+            self.add_text(content)
+            return
+        for part in content:
+            if part.get("type") == "thinking":
+                self._reasoning_field = "content"
+                pieces = part["thinking"]
+                for piece in [{"text": pieces}] if isinstance(pieces, str) else pieces:
+                    self.add_reasoning(0, piece.get("text"))
+            else:
+                self.add_text(part.get("text"))
+
+    def _call(self, wire: Json, is_whole: bool) -> None:
+        function, index, id_ = wire.get("function") or {}, wire.get("index"), wire.get("id")
+        name, arguments = function.get("name"), function.get("arguments")
+        open_id, call = self._open_calls.get(index, (None, None))
+        # Some servers give every call the same index, or none.
+        is_another = name and (id_ != open_id if id_ else index is None)
+        if call is None or is_whole or (is_another and call.name):
+            call = self.begin_call(id_, name, arguments)
+            self._open_calls[index] = self._open_calls[None] = (id_, call)
+        else:
+            if name and name != call.name:
+                call.name += name
+            self.add_arguments(call, arguments)
+        call.signature = _google_signature(wire) or call.signature
+
+    def usage(self) -> Usage:
+        return openai_usage(self.counts, "prompt_tokens", "completion_tokens")
+
+    def native_blocks(self) -> list[Json]:
+        details = [
+            entry | {name: "".join(texts) for name in ("text", "summary") if entry.get(name)}
+            for entry, texts in self._details
+        ]
+        if details:
+            return [{"reasoning_details": details}]
+        return [{"reasoning_field": self._reasoning_field}] if self._reasoning_field else []
+
+
+def _google_signature(holder: Json) -> str | None:
+    signature = ((holder.get("extra_content") or {}).get("google") or {}).get("thought_signature")
+    return as_text(signature) if signature else None

@@ -1,0 +1,231 @@
+"""OpenAI's Responses format, used without storing anything on the server."""
+
+from typing import ClassVar
+
+from nbllm.core.messages import ImagePart, Message, Part, TextPart
+from nbllm.core.request import TOOL_MODES, ToolDef
+from nbllm.core.usage import Usage
+from nbllm.formats import turns
+from nbllm.formats.accumulator import Accumulator, Ending, Pieces, as_text
+from nbllm.formats.counts import openai_usage
+from nbllm.formats.draft import Draft, Json, has_media
+from nbllm.formats.faults import ProviderError
+from nbllm.formats.openai_common import ask_models as ask_models
+from nbllm.formats.openai_common import json_format
+from nbllm.formats.openai_common import read_models as read_models
+from nbllm.formats.wire import Outgoing
+
+RESERVED = frozenset({"stream", "model", "input", "instructions", "tools"})
+KEY_HEADER = None
+PATH_PREFIXES = ("/responses",)
+
+_EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
+_REASONING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def encode(draft: Draft) -> Outgoing:
+    """The chat request."""
+    body: Json = {"model": draft.model, "store": False}
+    if shape := json_format(draft):
+        body["text"] = {"format": shape}
+    body["input"] = _input(draft)
+    body |= draft.options(
+        max_tokens="max_output_tokens",
+        temperature="temperature",
+        top_p="top_p",
+        stop=None,
+        seed=None,
+    )
+    tools, choice = draft.tools()
+    if tools:
+        body["tools"] = [_tool(tool) for tool in tools]
+        body |= draft.options(parallel_tool_calls="parallel_tool_calls")
+    if choice:
+        body["tool_choice"] = (
+            choice if choice in TOOL_MODES else {"type": "function", "name": choice}
+        )
+    if reasoning := _reasoning(draft):
+        body["reasoning"] = reasoning
+    if "include" not in draft.lacks:
+        body["include"] = ["reasoning.encrypted_content"]
+    if draft.stream:
+        body["stream"] = True
+    return Outgoing("/responses", body)
+
+
+def _tool(tool: ToolDef) -> Json:
+    fields = {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": dict(tool.parameters),
+    }
+    return {"type": "function", **fields, "strict": False}
+
+
+def _reasoning(draft: Draft) -> Json:
+    effort = draft.thinking() and draft.choose_effort(_EFFORTS)
+    reasoning = {"effort": effort} if effort else {}
+    if effort != "none" and not draft.lacks & {"summary", "thinking"}:
+        reasoning["summary"] = "auto"
+    return reasoning
+
+
+def _input(draft: Draft) -> list[Json]:
+    # Some models never cache `instructions`, so the system text is the first item.
+    system = draft.system_text()
+    items: list[Json] = [{"role": "system", "content": system}] if system else []
+    for turn in turns.conversation(draft):
+        if turn.role == "assistant":
+            items += turns.native_blocks(turn) or _assistant(turn)
+            continue
+        text = turns.result_text(turn)
+        content = [_part(part, draft) for part in turns.parts_of(turn)] if has_media(turn) else text
+        if turn.role == "tool":
+            items.append(
+                {"type": "function_call_output", "call_id": turn.tool_call_id, "output": content}
+            )
+        else:
+            items.append({"role": "user", "content": content})
+    return items
+
+
+def _part(part: Part, draft: Draft) -> Json:
+    if isinstance(part, TextPart):
+        return {"type": "input_text", "text": part.text}
+    if isinstance(part, ImagePart):
+        return {"type": "input_image", "image_url": turns.data_uri(part), "detail": "auto"}
+    if part.mime_type.startswith("audio/"):
+        return {"type": "input_audio", "audio_url": turns.data_uri(part)}
+    if part.mime_type.startswith("video/"):
+        raise turns.unfit_file(part, draft)
+    return {"type": "input_file", "filename": part.filename, "file_data": turns.data_uri(part)}
+
+
+def _assistant(turn: Message) -> list[Json]:
+    said: list[Json] = []
+    if turn.text:
+        said.append({"type": "message", "role": "assistant", "content": turn.text})
+    said += (
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+        }
+        for call in turn.tool_calls
+    )
+    thoughts = [
+        {
+            "type": "reasoning",
+            "summary": [{"type": "summary_text", "text": block.text}] if block.text else [],
+            "encrypted_content": block.signature,
+        }
+        for block in turn.thinking_blocks
+        if block.signature
+    ]
+    return [*thoughts, *said] if said else []
+
+
+class Decoder(Accumulator):
+    """Shows the deltas as they come, and takes whatever they left out from the finished items."""
+
+    ENDINGS: ClassVar[dict[str, Ending]] = {
+        "incomplete": "length",
+        **dict.fromkeys(("failed", "cancelled", "queued", "in_progress"), "failed"),
+    }
+
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(draft)
+        self._items: list[Json] = []
+        self._open_calls: dict[int | None, Pieces] = {}
+
+    def feed(self, event: Json) -> None:
+        kind = event.get("type")
+        if kind == "response.output_text.delta":
+            self.add_text(event["delta"])
+        elif kind in _REASONING_DELTAS:
+            self.add_reasoning(event.get("output_index"), event["delta"])
+        elif kind == "response.function_call_arguments.delta":
+            if call := self._open_calls.get(event.get("output_index")):
+                self.add_arguments(call, event["delta"])
+        elif kind == "response.output_item.added":
+            self._begin(event.get("output_index"), event["item"])
+        elif kind == "response.output_item.done":
+            self._items.append(event["item"])
+        elif kind == "response.created":
+            self.model = event["response"].get("model") or self.model
+        elif kind in _LAST_EVENTS:
+            self._end({"status": kind.removeprefix("response."), **event["response"]})
+        elif kind is None and "output" in event:
+            self._end(event)
+
+    def _begin(self, index: int | None, item: Json) -> None:
+        if item.get("type") == "function_call":
+            call = self.begin_call(item.get("call_id"), item.get("name"))
+            # llama.cpp gives no index, so its arguments belong to the latest call.
+            self._open_calls[index] = self._open_calls[None] = call
+
+    def _end(self, response: Json) -> None:
+        self.model = response.get("model") or self.model
+        self.add_counts(response.get("usage"))
+        if response.get("error"):
+            raise ProviderError(200, {"error": response["error"]})
+        self._items = max(self._items, response.get("output") or [], key=len)
+        self._settle_reasoning(self._of_type("reasoning"))
+        parts = [part for item in self._of_type("message") for part in item.get("content") or ()]
+        self.add_text(_rest("".join(self.texts), _text_of(parts)))
+        self.refusals += (as_text(part["refusal"]) for part in parts if part.get("refusal"))
+        self._settle_calls(self._of_type("function_call"))
+        self.finish(response.get("status") or "completed")
+        if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+            self.ending = "content_filter"
+        self.complete = self.ended = True
+
+    def _of_type(self, kind: str) -> list[Json]:
+        return [item for item in self._items if item.get("type") == kind]
+
+    def _settle_reasoning(self, items: list[Json]) -> None:
+        shown = "".join(thought.text for thought in self.thoughts.values())
+        texts = [_text_of(item.get("summary")) or _text_of(item.get("content")) for item in items]
+        whole = "".join(texts)
+        self.add_reasoning(None, _rest(shown, whole))
+        if agrees := whole.startswith(shown):
+            self.thoughts.clear()
+        for place, (item, text) in enumerate(zip(items, texts, strict=True)):
+            thought = self.thought(("item", place))
+            thought.texts = [text] if agrees else []
+            thought.sign(item.get("encrypted_content"))
+
+    def _settle_calls(self, items: list[Json]) -> None:
+        begun = {call.id: call for call in self.calls}
+        for place, item in enumerate(items):
+            call = begun.get(item.get("call_id") or "") or next(
+                iter(self.calls[place : place + 1]), None
+            )
+            call = call or self.begin_call(item.get("call_id"), item.get("name"))
+            self.add_arguments(call, _rest(call.text, item.get("arguments") or ""))
+            item["call_id"] = call.id
+
+    def usage(self) -> Usage:
+        return openai_usage(self.counts, "input_tokens", "output_tokens")
+
+    def native_blocks(self) -> list[Json]:
+        # Nothing is stored, so reasoning without content cannot be named by its id. Nor may it
+        # come last. Without these items the turn is written again from its text and calls.
+        reasoning = self._of_type("reasoning")
+        if not all(item.get("encrypted_content") or item.get("content") for item in reasoning):
+            return []
+        if self.ending or not self._items or self._items[-1].get("type") == "reasoning":
+            return []
+        return [
+            {k: value for k, value in item.items() if value is not None} for item in self._items
+        ]
+
+
+def _text_of(parts: list[Json] | None) -> str:
+    return "".join(part.get("text") or "" for part in parts or ())
+
+
+def _rest(shown: str, whole: str) -> str:
+    return whole[len(shown) :] if whole.startswith(shown) else ""
