@@ -33,8 +33,8 @@ def fetch_python(version, prefix):
 def passes(base_python, dependencies, folder, pytest_arguments):
     uv = [base_python, "-m", "uv", "--quiet"]
     python, pins = python_in(folder), folder / "pins.txt"
-    # Only nbllm's own requirements are pinned: the test tools state no lowest version.
-    pin = ["pip", "compile", "pyproject.toml", "--all-extras", "--no-deps", "-p", python]
+    # nbllm's requirements are resolved alone, as the test tools state no lowest version.
+    pin = ["pip", "compile", "pyproject.toml", "--all-extras", "-p", python]
     install = ["pip", "install", "-p", python, "-e", f".[{ALL_EXTRAS}]", "--group=test"]
     return (
         succeeds(*uv, "venv", "-p", base_python, folder)
