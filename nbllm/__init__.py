@@ -1,17 +1,18 @@
 """Language models in your notebook."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from nbllm.client.client import Client as Client
-    from nbllm.client.providers import Provider as Provider
-    from nbllm.core.errors import APIError as APIError
+from typing import Any
 
 # Names load at first use, which keeps `%load_ext nbllm` to a few milliseconds.
 _PUBLIC = {
+    "chat.chat": "Chat",
+    "chat.config": "ChatConfig",
+    "chat.prompt": "Prompt",
+    "chat.reply": "Reply",
+    "chat.tools": "ToolRegistry tool",
     "client.client": "Client",
     "client.providers": "Provider",
+    "client.stream": "AsyncStream Stream",
     "content.attachment": "Attachment",
     "core.errors": "APIError AuthError BudgetError ConfigError ContextLengthError NbllmError "
     "RateLimitError ResponseModelValidationError StreamError",
@@ -21,6 +22,11 @@ _PUBLIC = {
     "core.request": "ChatRequest ResponseFormat SystemBlock ToolDef",
     "core.result": "ChatResult",
     "core.usage": "Usage",
+    "notebook.display": "show",
+    "notebook.extension": "load_ipython_extension unload_ipython_extension",
+    "notebook.ledger": "usage",
+    "notebook.widgets.panel": "ChatPanel",
+    "notebook.widgets.picker": "ModelPicker",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -71,8 +71,10 @@ class Client:
         """The models of one provider, or of every configured provider that answers."""
         return await Job(lambda _: self._list_models(provider, refresh)).await_result()
 
-    def known_keys(self) -> set[str]:
-        """Every provider key that this client knows, so that none is sent in a prompt."""
+    def known_keys(self, model: str | None = None) -> set[str]:
+        """Every key that this client knows, that of `model`'s gateway too, to keep out of text."""
+        if model and "/" in model:
+            self._directory.knows(model.partition("/")[0].strip().lower())
         return self._directory.keys()
 
     def key_variable(self, provider: str) -> str:
@@ -101,6 +103,11 @@ class Client:
             from nbllm import local
 
             server = await local.serve(route.name.partition("/")[2], emit)
+            require(
+                server.takes_tools or not request.tools,
+                f"{route.name} cannot use tools: its chat template would leave them out. "
+                "Choose another model, or send no tools.",
+            )
             endpoint.base_url, endpoint.key = server.base_url, server.api_key
             route = replace(route, model=server.model)
         call = Call(

@@ -1,0 +1,162 @@
+"""A config made ready to send. This runs on the caller's thread, where figures can be drawn."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from nbllm import local
+from nbllm.chat.config import ChatConfig
+from nbllm.chat.structured import schema_of, steps_then_json
+from nbllm.chat.tool_runs import error_message, result_message
+from nbllm.client.client import Client
+from nbllm.client.endpoint import is_offline
+from nbllm.content.attachment import Attachment, attach
+from nbllm.core.errors import ConfigError, require
+from nbllm.core.messages import Message, Part, TextPart, ToolCall
+from nbllm.core.request import ChatRequest, ResponseFormat
+from nbllm.core.secrets import blank_keys
+
+if TYPE_CHECKING:
+    from nbllm.chat.tools import Tool
+
+# Asking for a model's own reasoning can be refused as extraction; asking for the working is not.
+WORKED_STEPS = "Show the working step by step, as in a worked solution, then give the answer."
+KEY_NOTICE = "An API key was removed from the text before it was sent."
+
+
+def default_model() -> str:
+    """The model for someone who has named none. It is never a hosted one that they did not set."""
+    if model := os.environ.get("NBLLM_MODEL", "").strip():
+        return model
+    if local.is_installed() or is_offline():
+        return "local"
+    raise ConfigError(
+        "No model is chosen. Name one, as in `%%chat --model anthropic/claude-haiku-5-5` or "
+        "Chat('ollama/qwen3'), or set NBLLM_MODEL. %models lists them.\n"
+        'For a small model that needs no key, run `pip install ".[local]"` in nbllm\'s folder.'
+    )
+
+
+class Plan:
+    """All that the requests of one turn, or of every row of a `map`, have in common."""
+
+    def __init__(
+        self, config: ChatConfig, client: Client, instruction: str = "", secrets: Iterable[str] = ()
+    ) -> None:
+        self.config = config
+        self.client = client
+        self.model = config.model or default_model()
+        self.keys = client.known_keys(self.model).union(secrets)
+        self.attachments = [attach(item) for item in config.attachments]
+        self.tools: dict[str, Tool] = {}
+        self._options = config.request_options
+        if config.tools:
+            self._add_tools(config.tools)
+        system = [str(config.prompt or ""), WORKED_STEPS * config.chain_of_thought, instruction]
+        if config.response_model and config.chain_of_thought:
+            system.append(steps_then_json(config.response_model))
+        elif config.response_model:
+            name = "".join(filter(str.isalnum, ascii(config.response_model.__name__)))[:64]
+            schema = schema_of(config.response_model)
+            self._options["response_format"] = ResponseFormat(schema=schema, name=name)
+        written = "\n\n".join(filter(None, system))
+        self._options["system"] = blank_keys(written, self.keys) or None
+        self.notices = [KEY_NOTICE] if written != (self._options["system"] or "") else []
+
+    def _add_tools(self, tools: Any) -> None:
+        from nbllm.chat.tools import as_registry
+
+        registry = as_registry(tools)
+        self.tools = registry.runnable
+        self._options["tools"] = [
+            replace(known, description=blank_keys(known.description, self.keys))
+            for known in registry.definitions
+        ]
+        require(
+            not self.config.auto_execute_tools or len(self.tools) == len(registry),
+            "A ToolDef has no function to run. Give functions, or turn auto_execute_tools off.",
+        )
+
+    def request(self, messages: Sequence[Message], *, first: bool = True) -> ChatRequest:
+        """The request for these messages."""
+        options = self._options
+        if not first and options["tool_choice"] not in (None, "none"):
+            options = options | {"tool_choice": "auto"}  # A forced call would never end the loop.
+        return ChatRequest(self.model, messages, **options)
+
+    def opening(self, history: Sequence[Message]) -> list[Message]:
+        """The messages that start this config's turn: results that are owed, then the question."""
+        messages = self._owed_results(history)
+        if self.config.user_message is not None:
+            return [*messages, self.question(self.config.user_message)]
+        require(
+            (messages and self.config.tool_results) or (history and history[-1].role == "tool"),
+            "The message is empty. Write a question.",
+        )
+        return messages
+
+    def question(self, message: str | Sequence[Part]) -> Message:
+        """The user's turn, with the attachments first."""
+        if isinstance(message, str) and not self.attachments:
+            return Message("user", message)
+        parts: list[Part] = []
+        for attachment in self.attachments:
+            parts += attachment.parts
+            if isinstance(parts[-1], TextPart):
+                parts.append(TextPart("\n\n"))
+        parts += [TextPart(message)] if isinstance(message, str) else message
+        return Message("user", _joined(parts))
+
+    def without_keys(self, message: Message) -> Message:
+        """The message with known keys blanked; the same object if it holds none."""
+        # The assistant's turns may be signed, and were written from text that held no key.
+        if not self.keys or message.role == "assistant":
+            return message
+        content: str | tuple[Part, ...]
+        if isinstance(message.content, str):
+            content = blank_keys(message.content, self.keys)
+        else:
+            content = tuple(
+                TextPart(blank_keys(part.text, self.keys)) if isinstance(part, TextPart) else part
+                for part in message.content
+            )
+        return message if content == message.content else replace(message, content=content)
+
+    def _owed_results(self, history: Sequence[Message]) -> list[Message]:
+        """A result for each open call, since providers refuse a history that lacks one."""
+        answered = set()
+        calls: Sequence[ToolCall] = ()
+        for message in reversed(history):
+            if message.role != "tool":
+                calls = message.tool_calls
+                break
+            answered.add(message.tool_call_id)
+        open_calls = {call.id: call for call in calls if call.id not in answered}
+        results = self.config.tool_results or {}
+        for unknown in results.keys() - open_calls.keys():
+            waiting = ", ".join(open_calls) or "none"
+            raise ConfigError(f"No call with the id {unknown!r} awaits a result. Open: {waiting}.")
+        return [
+            result_message(call, results[call.id])
+            if call.id in results
+            else error_message(call, "The user did not run this call.")
+            for call in open_calls.values()
+        ]
+
+
+def omissions(attachments: Sequence[Attachment]) -> list[str]:
+    """What the user must be told was left out."""
+    return [f"{item.name}: {item.omitted}" for item in attachments if item.omitted]
+
+
+def _joined(parts: Sequence[Part]) -> str | list[Part]:
+    """Neighbouring text as one part, since some servers put a newline between parts."""
+    joined: list[Part] = []
+    for is_text, run in groupby(parts, lambda part: isinstance(part, TextPart)):
+        if not is_text:
+            joined += run
+        elif text := "".join(part.text for part in run if isinstance(part, TextPart)):
+            joined.append(TextPart(text))
+    return joined[0].text if len(joined) == 1 and isinstance(joined[0], TextPart) else joined

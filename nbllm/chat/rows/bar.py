@@ -1,0 +1,35 @@
+"""The progress of `Chat.map` as a text bar, for scripts and notebooks alike."""
+
+import sys
+from typing import Any
+
+from nbllm.chat.rows.tally import Tally
+from nbllm.render.text import printable
+
+
+class TextBar:
+    """Redraws one line while someone watches, and ends with the errors and notices."""
+
+    def __init__(self) -> None:
+        # A notebook paints standard error red, as if something had failed.
+        in_kernel = "ipykernel" in sys.modules and hasattr(sys.stdout, "pub_thread")
+        self._file = sys.stdout if in_kernel else sys.stderr
+        self._is_watched = in_kernel or self._file.isatty()
+        self._bar: Any = None
+
+    def __call__(self, tally: Tally) -> None:
+        if self._is_watched:
+            self._draw(tally)
+        if tally.ended:
+            for text in (*tally.problems(), *tally.notices):
+                print(printable(text), file=self._file)
+
+    def _draw(self, tally: Tally) -> None:
+        if self._bar is None:
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=tally.total, file=self._file, bar_format="{bar:16}| {desc}")
+        self._bar.n = tally.done
+        self._bar.set_description_str(printable(str(tally)))
+        if tally.ended:
+            self._bar.close()

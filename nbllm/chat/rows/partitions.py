@@ -1,0 +1,44 @@
+"""A Dask frame, mapped a partition at a time by the user's own cluster."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from nbllm.chat.plan import Plan
+from nbllm.content.attachment import Attachment
+from nbllm.core.errors import require
+from nbllm.core.messages import Message
+from nbllm.core.secrets import blank_keys
+
+if TYPE_CHECKING:
+    from nbllm.chat.rows.mapping import RowMapping
+
+
+def map_partitions(mapping: "RowMapping", data: Any) -> Any:
+    """A lazy frame. Each partition gets an equal share of `max_cost`."""
+    workers = mapping.prepare(data._meta)
+    plan, shared = workers.plan, workers.questions.shared
+    # The graph is pickled, logged and shown, so only converted values go in it, without keys.
+    config = plan.config.updated(
+        model=plan.model,
+        prompt=blank_keys(str(plan.config.prompt or ""), plan.keys) or None,
+        history=[plan.without_keys(message) for message in plan.config.history or ()],
+        attachments=[_without_keys(attachment, plan) for attachment in plan.attachments],
+    )
+    extra = repr(plan.config.extra)
+    require(blank_keys(extra, plan.keys) == extra, "extra holds a key, which Dask would pass on.")
+    portable = replace(
+        mapping,
+        config=config,
+        template=blank_keys(mapping.template, plan.keys),
+        variables={text: _without_keys(value, plan) for text, value in shared.items()},
+        max_cost=mapping.max_cost and mapping.max_cost / data.npartitions,
+        progress=False,
+        secrets=(),
+        meter=None,
+    )
+    return data.map_partitions(portable.run, meta=workers.results.build())
+
+
+def _without_keys(attachment: Attachment, plan: Plan) -> Attachment:
+    clean = plan.without_keys(Message("user", attachment.parts))
+    return replace(attachment, parts=tuple(clean.parts))

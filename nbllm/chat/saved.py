@@ -1,0 +1,68 @@
+"""A conversation as a versioned JSON file."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nbllm.chat.atomic import replacing
+from nbllm.chat.config import ChatConfig
+from nbllm.chat.plain import read_message, to_json
+from nbllm.chat.prompt import Prompt
+from nbllm.core.errors import ConfigError, require
+from nbllm.core.messages import Message
+from nbllm.core.request import ResponseFormat
+from nbllm.core.secrets import blank_keys
+from nbllm.core.usage import Usage
+
+FORMAT = "nbllm-chat"
+VERSION = 1
+MAX_BYTES = 2**30
+# Loading a file must not run code, so Python objects stay out of it.
+NOT_SAVED = {"tools", "tool_choice", "tool_results", "response_model", "attachments", "history"}
+
+
+@dataclass
+class SavedChat:
+    """What a file holds. `defaults` are `ChatConfig` fields."""
+
+    history: Sequence[Message]
+    defaults: dict[str, Any]
+    usage: Usage = field(default_factory=Usage)
+
+    def write(self, path: str | os.PathLike[str], keys: Iterable[str]) -> None:
+        """Replace the file in one step, leaving out these keys."""
+        defaults = {name: value for name, value in self.defaults.items() if name not in NOT_SAVED}
+        document = {"format": FORMAT, "version": VERSION, **vars(self), "defaults": defaults}
+        text = blank_keys(to_json(document), keys)
+        with replacing(Path(path).expanduser()) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "SavedChat":
+        """Open a file that `write` made."""
+        file = Path(path).expanduser()
+        try:
+            require(file.stat().st_size <= MAX_BYTES, "it is larger than 1 GiB")
+            document = json.loads(file.read_bytes())
+            require(document["format"] == FORMAT, "it is not a saved chat")
+            require(document["version"] <= VERSION, "a newer nbllm wrote it, so upgrade")
+            history = [read_message(message) for message in document["history"]]
+            return cls(history, _read_defaults(document["defaults"]), Usage(**document["usage"]))
+        except OSError as error:
+            problem = error.strerror
+        except ConfigError as error:
+            problem = str(error).rstrip(".")
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            problem = "it is damaged, or is not a saved chat"
+        raise ConfigError(f"Cannot load {file}: {problem}.")
+
+
+def _read_defaults(defaults: dict[str, Any]) -> dict[str, Any]:
+    require(NOT_SAVED.isdisjoint(defaults), "it names files or code to use, which no chat saves")
+    for name, kind in (("prompt", Prompt), ("response_format", ResponseFormat)):
+        if isinstance(defaults.get(name), dict):
+            defaults[name] = kind(**defaults[name])
+    return ChatConfig(**defaults).given

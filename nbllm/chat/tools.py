@@ -1,0 +1,154 @@
+"""Plain functions as tools: their schemas, and the checking of a model's arguments."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Annotated, Any, TypeVar, overload
+
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, create_model
+from pydantic.fields import FieldInfo
+
+from nbllm.core.errors import ConfigError, require
+from nbllm.core.request import ToolDef
+
+F = TypeVar("F", bound=Callable[..., Any])
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, name: str | None = None, description: str | None = None) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, **labels: str | None) -> Any:
+    """Give a tool another `name` or `description`. The function stays as it is."""
+    if function is None:
+        return partial(tool, **labels)
+    require(labels.keys() <= {"name", "description"}, "@tool takes name= and description=.")
+    function.tool_labels = labels
+    return function
+
+
+class Tool:
+    """A function with the definition that a model is shown."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        require(callable(function), f"A tool is a function, not {type(function).__name__}.")
+        self._function = function
+        origin = function.func if isinstance(function, partial) else function
+        labels = getattr(origin, "tool_labels", {})
+        name = labels.get("name") or getattr(origin, "__name__", type(origin).__name__)
+        require(name != "<lambda>", "A lambda has no name to be a tool by. Use def.")
+        docstring = docstring_parser.parse(inspect.getdoc(origin) or "")
+        self.is_async = inspect.iscoroutinefunction(inspect.unwrap(origin))
+        try:
+            self._parameters = _open_parameters(function)
+            meanings = {entry.arg_name: entry.description for entry in docstring.params}
+            self._arguments = _arguments_model(name, self._parameters, meanings)
+            schema = self._arguments.model_json_schema()
+        except (PydanticUserError, NameError, ValueError) as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0]
+            raise ConfigError(
+                f"{name} cannot be a tool: {cause}. Give its parameters types that JSON can "
+                "carry, such as str, int, list or a pydantic model."
+            ) from None
+        del schema["title"]
+        for described in schema["properties"].values():
+            described.pop("title", None)
+        description = labels.get("description") or (docstring.description or "").strip()
+        self.definition = ToolDef(name, description, schema)
+
+    def bind(self, arguments: str) -> Callable[[], Any]:
+        """The call that this JSON asks for, or pydantic's `ValidationError`."""
+        valid = self._arguments.model_validate_json(arguments.strip() or "{}")
+        by_position, by_name = [], {}
+        for parameter, (field, value) in zip(self._parameters, valid, strict=True):
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                by_position.append(value)
+            elif field in valid.model_fields_set or isinstance(parameter.default, FieldInfo):
+                by_name[parameter.name] = value
+        return partial(self._function, *by_position, **by_name)
+
+
+class ToolRegistry:
+    """Tools by name, with their schemas built once. A bare `ToolDef` is for the caller to run."""
+
+    def __init__(self, tools: Iterable[Callable[..., Any] | ToolDef] = ()) -> None:
+        require(
+            isinstance(tools, Iterable) and not isinstance(tools, str),
+            "tools takes a list of functions, as in tools=[lookup].",
+        )
+        self._given: list[Callable[..., Any] | ToolDef] = []
+        self.definitions: list[ToolDef] = []
+        self.runnable: dict[str, Tool] = {}
+        for item in tools:
+            self.register(item)
+
+    def register(self, item: F | ToolDef) -> F | ToolDef:
+        """Add a tool. This also works as a decorator."""
+        made = item if isinstance(item, ToolDef) else Tool(item)
+        definition = made if isinstance(made, ToolDef) else made.definition
+        require(
+            all(known.name != definition.name for known in self.definitions),
+            f"Two tools are named {definition.name}. Rename one with @tool(name=...).",
+        )
+        self._given.append(item)
+        self.definitions.append(definition)
+        if isinstance(made, Tool):
+            self.runnable[definition.name] = made
+        return item
+
+    def __iter__(self) -> Iterator[Callable[..., Any] | ToolDef]:
+        return iter(self._given)
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ToolRegistry, (self._given,)
+
+    def __repr__(self) -> str:
+        return f"ToolRegistry([{', '.join(known.name for known in self.definitions)}])"
+
+
+def as_registry(tools: Iterable[Callable[..., Any] | ToolDef]) -> ToolRegistry:
+    """A registry as it is, or a list of tools as one."""
+    return tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
+
+
+def _open_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The parameters that a model may set: not those bound by `partial` or to a Python object."""
+    bound = function.keywords if isinstance(function, partial) else {}
+    return [
+        parameter
+        for parameter in inspect.signature(function, eval_str=True).parameters.values()
+        if parameter.kind not in _VARIADIC
+        and parameter.name not in bound
+        and (parameter.default is parameter.empty or _json_can_carry(parameter))
+    ]
+
+
+def _json_can_carry(parameter: inspect.Parameter) -> bool:
+    untyped = parameter.annotation is parameter.empty
+    if untyped and isinstance(parameter.default, FieldInfo):
+        return True
+    try:
+        TypeAdapter(type(parameter.default) if untyped else parameter.annotation).json_schema()
+    except PydanticUserError:
+        return False
+    return True
+
+
+def _arguments_model(
+    name: str, parameters: list[inspect.Parameter], meanings: dict[str, str | None]
+) -> type[BaseModel]:
+    # Aliases let a parameter be called `json`, `schema` or `_id`, which a field cannot.
+    fields: dict[str, Any] = {}
+    for position, parameter in enumerate(parameters):
+        kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+        labels = [Field(alias=parameter.name)]
+        if meaning := meanings.get(parameter.name):
+            labels.append(Field(description=meaning))
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[f"p{position}"] = (Annotated[kind, *labels], default)
+    return create_model(name, __config__=ConfigDict(extra="forbid"), **fields)

@@ -1,0 +1,161 @@
+"""One turn, from the question to the last answer: the tool loop and the repair of output.
+
+Blocking, async, streamed and mapped turns all run this one loop.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from pydantic_core import ValidationError
+
+from nbllm.chat.exchange import Channel, Exchange
+from nbllm.chat.plan import KEY_NOTICE, Plan, omissions
+from nbllm.chat.reply import Reply
+from nbllm.chat.structured import REPAIR_OPENING, json_in, list_errors, repair_request
+from nbllm.chat.tool_runs import error_message, run_calls
+from nbllm.client.bridge import Job
+from nbllm.content.attachment import Attachment
+from nbllm.core.errors import NbllmError, ResponseModelValidationError
+from nbllm.core.events import NextRound
+from nbllm.core.messages import Message
+from nbllm.core.result import ChatResult
+
+
+def shortfall(result: ChatResult) -> str | None:
+    """Why this is not a whole answer, if it is not."""
+    if result.refusal or result.cut_by == "content_filter":
+        return f"The model refused: {result.refusal or result.raw_finish_reason}"
+    if result.cut_by:
+        return "The answer was cut off by the token limit. Raise max_tokens, or ask for less."
+    if result.tool_calls:
+        return "The model still wanted to call tools. Raise max_tool_turns, or ask for less."
+    return None if result.content.strip() else "The model's answer was empty."
+
+
+def require_whole(reply: Reply) -> None:
+    """A check for turns whose answer a program will use."""
+    if problem := shortfall(reply):
+        raise NbllmError(problem, partial=reply)
+
+
+class Turn:
+    """`opening` follows `history`. `check` may reject the reply before anything is stored."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        history: Sequence[Message],
+        opening: Sequence[Message],
+        *,
+        placed: Sequence[Attachment] = (),
+        check: Callable[[Reply], None] | None = None,
+    ) -> None:
+        self._plan = plan
+        self._given = [*history, *opening]
+        self._earlier = len(history)
+        self._attachments = [*plan.attachments, *placed]
+        self._check = check
+        self._messages: list[Message] = []
+        self._reasoning: list[str] = []
+        self._parsed: Any = None
+        self._tool_rounds = self._repairs = 0
+
+    async def run(self, job: Job[Any], channel: Channel) -> Reply:
+        """Ask until there is a last answer."""
+        self._started = perf_counter()
+        self._exchange = exchange = Exchange(self._plan, channel)
+        for notice in (*self._plan.notices, *omissions(self._attachments)):
+            exchange.note(notice)
+        self._extend(self._given)
+        while True:
+            request = self._plan.request(self._messages, first=not exchange.charges)
+            result = await exchange.ask(request)
+            if result.cut_by and result.tool_calls:
+                result = self._without_calls(result)
+            self._reasoning.append(result.reasoning)
+            self._messages.append(result.assistant_message())
+            again = await self._run_tools(result, job) if result.tool_calls else self._parse(result)
+            if not again:
+                break
+            channel.emit(again)
+        reply = self._reply(result)
+        if self._check:
+            self._check(reply)
+        calls_are_the_answer = result.tool_calls and not self._plan.config.auto_execute_tools
+        if calls_are_the_answer or not shortfall(result):
+            exchange.commit()
+        if len(exchange.notices) > len(reply.notices):
+            return replace(reply, notices=tuple(exchange.notices))
+        return reply
+
+    def _extend(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            self._messages.append(clean := self._plan.without_keys(message))
+            if clean is not message:
+                self._exchange.note(KEY_NOTICE)
+
+    def _without_calls(self, result: ChatResult) -> ChatResult:
+        names = ", ".join(call.name for call in result.tool_calls)
+        self._exchange.note(f"The call to {names} was cut off, so it was not run.")
+        return replace(
+            result, tool_calls=(), thinking_blocks=(), native=None, finish_reason=result.cut_by
+        )
+
+    async def _run_tools(self, result: ChatResult, job: Job[Any]) -> NextRound | None:
+        config, calls = self._plan.config, result.tool_calls
+        if not config.auto_execute_tools:
+            return None
+        if self._tool_rounds < config.max_tool_turns:
+            self._tool_rounds += 1
+            self._extend(await run_calls(calls, self._plan.tools, job, self._exchange.channel.emit))
+            return NextRound()
+        self._extend([error_message(call, "Not run: too many rounds of tools.") for call in calls])
+        self._exchange.note(
+            f"Stopped at the limit of {config.max_tool_turns} tool rounds, with calls not run."
+        )
+        return self._parse(result)
+
+    def _parse(self, result: ChatResult) -> NextRound | None:
+        config = self._plan.config
+        if (model := config.response_model) is None:
+            return None
+        if result.cut_by or result.refusal or result.tool_calls:  # Asking again would not help.
+            text = f"No valid {model.__name__}. {shortfall(result)}"
+            raise ResponseModelValidationError(text, partial=self._reply(result))
+        try:
+            self._parsed = model.model_validate_json(json_in(result.content))
+        except ValidationError as error:
+            errors = list_errors(error)
+        else:
+            return None
+        if self._repairs == config.max_validation_retries:
+            text = f"No valid {model.__name__} in {self._repairs + 1} attempt(s). The last had:"
+            raise ResponseModelValidationError(f"{text}\n{errors}", partial=self._reply(result))
+        self._repairs += 1
+        self._extend([Message("user", repair_request(errors))])
+        return NextRound(rejected=errors)
+
+    def _reply(self, result: ChatResult) -> Reply:
+        charges = self._exchange.charges
+        whole_turn: dict[str, Any] = {
+            "usage": sum((charge.usage for charge in charges[1:]), charges[0].usage),
+            "reasoning": "\n\n".join(filter(None, self._reasoning)),
+            "notices": tuple(self._exchange.notices),
+        }
+        return Reply(
+            **vars(result) | whole_turn,
+            parsed=self._parsed,
+            messages=tuple(self._messages[self._earlier :]),
+            charges=tuple(charges),
+            attached=tuple(attachment.summary for attachment in self._attachments),
+            earlier_turns=sum(map(is_question, self._messages[: self._earlier])),
+            seconds=perf_counter() - self._started,
+            replayed=all(charge.replayed for charge in charges),
+        )
+
+
+def is_question(message: Message) -> bool:
+    """Whether the user wrote this, so that a turn starts with it."""
+    return message.role == "user" and not message.text.startswith(REPAIR_OPENING)

@@ -1,0 +1,100 @@
+"""A turn at its place in one of the notebook's conversations."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from nbllm.chat.config import ChatConfig
+from nbllm.chat.exchange import Channel
+from nbllm.chat.plan import Plan
+from nbllm.chat.replay import Replay, find_destination
+from nbllm.chat.reply import Reply
+from nbllm.chat.turn import Turn
+from nbllm.client.bridge import Job
+from nbllm.client.stream import Stream
+from nbllm.content.attachment import Attachment
+from nbllm.core.messages import Message, Part
+from nbllm.core.secrets import blank_keys
+from nbllm.notebook.conversations import DEFAULT_SESSION, Choice, Context, Entry, now
+
+if TYPE_CHECKING:
+    from nbllm.notebook.workspace import Workspace
+
+
+@dataclass
+class Question:
+    """`options` are `ChatConfig` fields; `model` and `prompt` among them hold from here on.
+
+    `placed` are the attachments within the message, and `instruction` adds to this turn's system
+    text. With no `cell`, the turn goes at the end.
+    """
+
+    workspace: "Workspace"
+    message: str | Sequence[Part]
+    options: dict[str, Any]
+    _: KW_ONLY
+    session: str = DEFAULT_SESSION
+    cell: str | None = None
+    is_new: bool = False
+    placed: Sequence[Attachment] = ()
+    instruction: str = ""
+    secrets: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        workspace, defaults = self.workspace, self.workspace.defaults
+        named = self.options.get("model")
+        implied = workspace.next_model(self.session, self.cell)
+        self._choice = Choice(named, now()) if named else implied
+        self.context = Context([], [], None, 0)
+        if not self.is_new:
+            self.context = workspace.conversations.context(self.session, self.cell)
+        inherited = ChatConfig(
+            self.message,
+            prompt=defaults.system if self.context.system is None else self.context.system,
+            native_thinking=workspace.thinking or defaults.think,  # type: ignore[arg-type]
+            temperature=defaults.temperature,
+            max_tokens=defaults.max_tokens,
+        )
+        self.config = inherited.updated(**self.options | {"model": self._choice.model or None})
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What every request of the turn holds."""
+        return Plan(self.config, self.workspace.client, self.instruction, self.secrets)
+
+    @cached_property
+    def opening(self) -> list[Message]:
+        """The new messages."""
+        return self.plan.opening(self.context.messages)
+
+    def stream(
+        self, replay: Replay | None = None, check: Callable[[Reply], None] | None = None
+    ) -> Stream[Reply]:
+        """Ask. The turn joins the conversation once it has been read to its end."""
+        plan = self.plan
+        turn = Turn(plan, self.context.messages, self.opening, placed=self.placed, check=check)
+        typed = (
+            self.message if isinstance(self.message, str) else Message("user", self.message).text
+        )
+        meter = self.workspace.ledger.meter(self.session, blank_keys(typed, plan.keys))
+
+        async def work(job: Job[Reply]) -> Reply:
+            destination = await find_destination(plan.client, plan.model, replay)
+            # Pinned, so that a bare id cannot lead later turns somewhere else.
+            self._choice = self._choice._replace(model=destination.name)
+            return await turn.run(job, Channel(destination, job.emit, True, replay, meter))
+
+        return Stream(Job(work), Reply, self._join)
+
+    def _join(self, reply: Reply) -> None:
+        entry = Entry(
+            self.session,
+            self._choice,
+            names_model=bool(self.options.get("model")),
+            system=self.options.get("prompt"),
+            messages=reply.messages,
+            reply=reply,
+            follows=self.context.signature,
+        )
+        self.workspace.conversations.add(self.cell, entry)
