@@ -62,7 +62,7 @@ def _trimmed_frames(error: BaseException) -> list[str]:
     steps = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if _module(frame) != "IPython.core.interactiveshell"
+        if not _module(frame).startswith("IPython.core.")
     ]
     entries = []
     for in_library, run in groupby(steps, lambda step: _is_library(step[0])):

@@ -1,0 +1,114 @@
+"""Any library's table as a list of columns, and what can be said of one column."""
+
+import hashlib
+import struct
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import narwhals as nw
+
+from nbllm.content.statistics import Statistics, can_scan, scan
+
+COMMON_VALUES = 5
+COMMON_LENGTH = 40
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column, or a level of a pandas index. It shares its frame's memory."""
+
+    name: str
+    series: "nw.Series[Any]"
+
+    @property
+    def type(self) -> str:
+        native = self.series.to_native()
+        return str(native.dtype if hasattr(native, "dtype") else native.type)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether numpy can hold the values as they are."""
+        dtype = self.series.dtype
+        is_number = dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
+        is_wide = dtype in (nw.Int128, nw.UInt128)
+        is_time = dtype in (nw.Datetime, nw.Date, nw.Duration)
+        return ((is_number and not is_wide) or is_time) and find_spec("numpy") is not None
+
+    def values(self, positions: Sequence[int] | None) -> list[Any]:
+        """The values at these positions, or all of them, with None for a null."""
+        series = self.series if positions is None else self.series[positions]
+        values = series.to_list()
+        if series.dtype == nw.Float32:
+            values = [_as_float32(value) if isinstance(value, float) else value for value in values]
+        nulls = series.is_null().to_list()
+        return [None if null else value for value, null in zip(values, nulls, strict=True)]
+
+    def scanned(self) -> Statistics | None:
+        """Statistics of every value of a numeric column."""
+        series, nulls = self.series, 0
+        if not hasattr(getattr(series.to_native(), "dtype", None), "newbyteorder"):
+            # Unlike numpy's, these nulls would turn integers into floats or objects.
+            nulls = int(series.null_count())
+            series = series.drop_nulls() if nulls else series
+        array = series.to_numpy()
+        if not can_scan(array):
+            return None
+        found = scan(array)
+        is_zoned = found.text and getattr(series.dtype, "time_zone", None)
+        text = found.text + (" (in UTC)" if is_zoned else "")
+        return Statistics(found.missing + nulls, text, found.digest)
+
+    def tallied(self, positions: Sequence[int] | None, write: Callable[[Any], str]) -> Statistics:
+        """The nulls of the whole column, and the commonest of the values at these positions."""
+        values = [value for value in self.values(positions) if value is not None]
+        texts = [value if type(value) is str else write(value) for value in values]
+        counts = Counter(texts)
+        text = f"{len(counts):,} distinct"
+        if self.series.dtype.is_numeric() and values:
+            text += f"; min {min(values)}; max {max(values)}"
+        elif len(counts) < len(texts):
+            common = counts.most_common(COMMON_VALUES)
+            text += "; commonest: " + " | ".join(
+                f"{value[:COMMON_LENGTH]}{'…' * (len(value) > COMMON_LENGTH)} ({count:,})"
+                for value, count in common
+            )
+        digest = hashlib.sha256("\0".join(texts).encode(errors="replace")).digest()
+        return Statistics(int(self.series.null_count()), text, digest)
+
+
+def columns_of(table: Any) -> tuple[list[Column], list[Column]]:
+    """The columns of the index, if it says more than the position, and those of the data."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(table, pandas.Index):
+        table = table.to_frame(index=False)
+    if pandas and isinstance(table, pandas.Series):
+        table = table.to_frame("value" if table.name is None else table.name)
+    if not (pandas and isinstance(table, pandas.DataFrame)):
+        wrapped = nw.from_native(table, eager_only=True, allow_series=True)
+        every = [wrapped] if isinstance(wrapped, nw.Series) else wrapped.iter_columns()
+        return [], [Column(series.name or "value", series) for series in every]
+    # narwhals takes only unique names, so a pandas frame goes to it one column at a time.
+    index, levels = table.index, []
+    if index.name is not None or not index.equals(pandas.RangeIndex(len(table))):
+        for level, name in enumerate(index.names):
+            values = pandas.Series(index.get_level_values(level), copy=False)
+            levels.append(_pandas_column("index" if name is None else name, values))
+    return levels, [_pandas_column(name, series) for name, series in table.items()]
+
+
+def _pandas_column(name: Any, series: Any) -> Column:
+    label = " / ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+    return Column(label, nw.from_native(series.rename(None), series_only=True))
+
+
+def _as_float32(value: float) -> float:
+    """0.1 rather than 0.10000000149011612."""
+    for digits in range(6, 10):
+        short = float(f"{value:.{digits}g}")
+        if abs(short) < 3.4e38 and struct.pack("f", short) == struct.pack("f", value):
+            return short
+    return value

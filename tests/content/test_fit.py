@@ -1,0 +1,89 @@
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from nbllm.content.fit import fit_messages
+from nbllm.content.images import image_size
+from nbllm.core.errors import ConfigError
+from nbllm.core.messages import FilePart, ImagePart, Message, TextPart
+from nbllm.core.model import MediaLimits
+from tests.content.samples import pdf, picture, saved
+
+PDF = "application/pdf"
+
+
+def fit(*parts, **limits):
+    messages, notices = fit_messages([Message("user", parts)], MediaLimits(**limits), "lab")
+    return messages[0].parts, notices
+
+
+def test_what_fits_is_untouched():
+    parts = [TextPart("a"), ImagePart("image/png", picture()), FilePart(PDF, pdf("one"))]
+    messages = [Message("user", parts), Message("assistant", "b")]
+    limits = MediaLimits(max_image_side=40, file_types=(PDF,), max_pdf_pages=1)
+    fitted, notices = fit_messages(messages, limits, "lab")
+    assert fitted is messages
+    assert notices == []
+
+
+def test_an_image_is_converted_or_scaled_only_as_far_as_needed():
+    (part,), notices = fit(ImagePart("image/bmp", picture(kind="BMP")))
+    assert (part.mime_type, image_size(part), notices) == ("image/png", (40, 20), [])
+    (part,), notices = fit(ImagePart("image/png", picture()), max_image_side=30)
+    assert image_size(part) == (30, 15)
+    assert notices == ["For lab: The image was scaled down from 40×20 to 30×15."]
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), "u1"))
+    (part,), _ = fit(ImagePart("image/png", saved(noise)), max_image_bytes=20_000)
+    assert 10_000 < len(part.data) <= 20_000
+
+
+def test_many_images_lower_the_limit():
+    image = ImagePart("image/png", picture())
+    assert fit(image, image, many_images=(2, 10))[0] == (image, image)
+    parts, _ = fit(image, image, image, many_images=(2, 10))
+    assert [image_size(part) for part in parts] == [(10, 5)] * 3
+
+
+@pytest.mark.parametrize("side", [10, 100])
+def test_a_conversion_is_done_once_and_keeps_nothing_alive(side):
+    image = ImagePart("image/png", picture(colour="teal"))
+    first = fit(image, max_image_side=side)[0][0]
+    assert fit(image, max_image_side=side)[0][0] is first
+    alive = [weakref.ref(image), weakref.ref(first)]
+    del image, first
+    gc.collect()
+    assert [reference() for reference in alive] == [None, None]
+
+
+@pytest.mark.parametrize("limits", [{}, {"file_types": (PDF,), "max_pdf_pages": 1}])
+def test_a_pdf_that_cannot_go_becomes_its_text(limits):
+    parts, (notice,) = fit(FilePart(PDF, pdf("Revenue rose", ""), "a.pdf"), TextPart("?"), **limits)
+    assert "[Page 1]\nRevenue rose" in parts[0].text
+    assert parts[1] == TextPart("?")
+    for text in (parts[0].text, notice):
+        assert "without its pictures" in text
+        assert "no text: 2." in text
+
+
+def test_a_tool_result_keeps_its_call():
+    result = Message("tool", [FilePart("text/csv", b"a,b", "a.csv")], tool_call_id="call_1")
+    (fitted,), _ = fit_messages([result], MediaLimits(), "lab")
+    assert fitted.tool_call_id == "call_1"
+    assert "\na,b\n" in fitted.text
+
+
+@pytest.mark.parametrize(
+    ("part", "limits", "advice"),
+    [
+        (FilePart(PDF, pdf(""), "scan.pdf"), {}, "scan.pdf to lab: .*OCR"),
+        (FilePart("audio/wav", b"RIFF", "a.wav"), {}, "a.wav to lab: .*transcript"),
+        (FilePart("video/mp4", b"1234"), {"file_types": ("video/",), "max_file_bytes": 3}, "limit"),
+        (ImagePart("image/png", picture()), {"image_types": frozenset()}, "takes no PNG"),
+    ],
+)
+def test_what_cannot_go_names_the_way_out(part, limits, advice):
+    with pytest.raises(ConfigError, match=advice):
+        fit(part, **limits)
