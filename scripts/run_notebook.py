@@ -8,6 +8,7 @@ from textwrap import indent
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
+from traitlets.config import Config
 
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
@@ -29,7 +30,10 @@ def print_outputs(cell, **_):
 
 def run_notebook(notebook, folder):
     """Run every cell, or exit at the one that fails."""
-    client = NotebookClient(notebook, on_cell_execute=print_source, on_cell_executed=print_outputs)
+    config = Config({"KernelManager": {"transport_encryption": "auto"}})  # Or ipykernel warns.
+    client = NotebookClient(
+        notebook, config=config, on_cell_execute=print_source, on_cell_executed=print_outputs
+    )
     try:
         client.execute(cwd=str(folder))
     except CellExecutionError:

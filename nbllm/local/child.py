@@ -11,7 +11,6 @@ import re
 import subprocess
 import sys
 import threading
-from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -21,7 +20,9 @@ from nbllm.core.events import Emit, Notice
 
 REPORT_MARK = "nbllm-report:"
 GRACE_SECONDS = 1
-LOG_LINES = 4
+# The first complaints give the cause, and the rest its effects.
+LOG_LINES = 2
+TRACEBACK_FRAME = ("Traceback", " ")
 # A key can have any name, so the settings that may pass are listed, not those that may not.
 SYSTEM_SETTINGS = (
     r"PATH|HOME|USER(NAME|PROFILE)?|SYSTEMROOT|WINDIR|(LOCAL)?APPDATA|TE?MP(DIR)?|LANG|CONDA_PREFIX"
@@ -47,7 +48,7 @@ class Child:
     def __init__(self, program: str, order: dict[str, Any], settings: str) -> None:
         self._loop = asyncio.get_running_loop()
         self._reports: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
-        self._log: deque[str] = deque(maxlen=LOG_LINES)
+        self._log: list[str] = []
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"nbllm.local.{program}"],
             stdin=subprocess.PIPE,
@@ -111,8 +112,8 @@ class Child:
                 logged, _, report = line.decode(errors="replace").partition(REPORT_MARK)
                 if report:
                     self._deliver(json.loads(report))
-                elif logged.strip():
-                    self._log.append(logged.strip())
+                elif logged.strip() and not logged.startswith(TRACEBACK_FRAME):
+                    self._log = [*self._log, logged.strip()][:LOG_LINES]
         self._process.wait()
         self._close_input()
         self._deliver(None)

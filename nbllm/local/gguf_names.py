@@ -22,11 +22,6 @@ def is_projector(name: str) -> bool:
     return "mmproj" in PurePosixPath(name).name.lower()
 
 
-def title(name: str) -> str:
-    """A file's name without its folder, part number and suffix."""
-    return PurePosixPath(PART.sub("", name)).stem
-
-
 def parts(name: str) -> list[str]:
     """All the files of the model that this file belongs to, in order."""
     if not (split := PART.search(name)):
@@ -47,12 +42,12 @@ def choose_model(repo: str, names: Collection[str], quant: str | None) -> str:
     require(found, f"{repo} has no GGUF model. Look for a repository whose name ends in -GGUF.")
     quants = [_quant(name) for name in found]
     labels = {
-        own if own and quants.count(own) == 1 else title(name): name
+        own if own and quants.count(own) == 1 else _title(name): name
         for name, own in zip(found, quants, strict=True)
     }
     for wanted in [quant] if quant else PREFERRED_QUANTS:
         for label, name in labels.items():
-            if wanted.upper() in (label.upper(), title(name).upper()):
+            if wanted.upper() in (label.upper(), _title(name).upper()):
                 return name
     problem = f"has no {quant} model" if quant else "has several models"
     require(
@@ -71,10 +66,15 @@ def choose_projector(model: str, names: Collection[str]) -> str | None:
     return min(candidates, key=lambda name: (_quant(name) != "F16", name), default=None)
 
 
+def _title(name: str) -> str:
+    """A file's name without its folder, part number and suffix."""
+    return PurePosixPath(PART.sub("", name)).stem
+
+
 def _quant(name: str) -> str:
-    found: list[str] = QUANT.findall(title(name))
+    found: list[str] = QUANT.findall(_title(name))
     return found[-1].upper() if found else ""
 
 
 def _family(name: str) -> str:
-    return re.sub(r"mmproj|[\W_]", "", QUANT.sub("", title(name)).lower())
+    return re.sub(r"mmproj|[\W_]", "", QUANT.sub("", _title(name)).lower())

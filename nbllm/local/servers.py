@@ -121,7 +121,7 @@ async def _load(source: Source, files: ModelFiles, emit: Emit) -> tuple[Child, L
     projector = f" with the vision projector {files.projector.name}" if files.projector else ""
     failure = (
         f"{files.weights[0]} could not be loaded{projector}.\n"
-        "If a file is damaged, delete it and fetch it again; or the model may need more memory."
+        "It may be damaged, too new for this llama.cpp, or too large for the free memory."
     )
     ready = await child.result(emit, failure)
     return child, LocalServer(f"{ready['address']}/v1", key, source.name, ready["takes_tools"])

@@ -50,7 +50,7 @@ class FileSource:
 
     @property
     def name(self) -> str:
-        return gguf_names.title(self.path.name)
+        return self.path.name
 
     def files(self) -> ModelFiles:
         return ModelFiles.around(self.path)

@@ -64,7 +64,7 @@ def test_a_third_model_replaces_the_least_used_once_that_has_answered(tiny):
 def test_a_split_model_loads_from_any_part_and_names_a_missing_one(tiny):
     first, second = split(tiny, tiny.with_name("big model é.gguf"))
     server = serve(second)
-    assert server.model == "big model é"
+    assert server.model == second.name
     assert answers(server)
     second.unlink()
     with pytest.raises(ConfigError, match="00002-of-00002"):
@@ -76,7 +76,7 @@ def test_a_damaged_file_gets_a_short_error(tiny, kept_bytes):
     tiny.write_bytes(tiny.read_bytes()[:kept_bytes])
     with pytest.raises(ConfigError, match=r"tiny\.gguf could not be loaded") as caught:
         serve(tiny)
-    assert len(str(caught.value).splitlines()) <= 6
+    assert len(str(caught.value).splitlines()) <= 4
     assert "Traceback" not in str(caught.value)
 
 
