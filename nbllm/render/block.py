@@ -1,10 +1,13 @@
 """A part of an output, in the two forms that a notebook saves."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from nbllm.render import style
 from nbllm.render.text import plain, printable
+
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
 
 class Block(NamedTuple):
@@ -25,7 +28,8 @@ def joined(blocks: Iterable[Block]) -> Block:
 
 def line(text: str, css: str = style.QUIET) -> Block:
     """A line of our own words, which may quote anyone's."""
-    html = plain(text).replace("\n", "<br>")
+    html = _CODE_SPAN.sub(rf'<code style="{style.INLINE_CODE}">\1</code>', plain(text))
+    html = html.replace("\n", "<br>")
     return Block(f'<div style="{style.ROW};{css}">{html}</div>', printable(text))
 
 

@@ -68,4 +68,6 @@ def _span(token: Token) -> str:
 
 
 def _link(address: object) -> str:
+    if not address:  # `[text]()` would lead to this page, and reload it.
+        return "<a>"
     return f'<a href="{html.escape(str(address))}" target="_blank" rel="noopener noreferrer">'

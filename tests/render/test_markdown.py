@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nbllm.render.markdown import code_of, to_html
@@ -25,6 +25,7 @@ def read(text):
 
 @settings(derandomize=True, max_examples=1500, deadline=None)
 @given(hostile)
+@example("[a]() ![]()")
 def test_no_text_can_act_on_the_page(text):
     assert "img" not in read(text).tags
     page = Reading(plain(text))
