@@ -1,4 +1,7 @@
-"""Any object or file, as parts of a message."""
+"""Any object or file, as parts of a message.
+
+The converters load at first use, which keeps them off the way to a first plain answer.
+"""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -7,8 +10,6 @@ from typing import Any
 
 from nbllm.content.content import Content, as_parts
 from nbllm.content.failures import naming
-from nbllm.content.files import read_bytes, read_path
-from nbllm.content.objects import convert
 from nbllm.core.errors import require
 from nbllm.core.messages import Part, TextPart
 
@@ -29,6 +30,8 @@ class Attachment:
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> "Attachment":
         """Attach a file. The model is told its name, and not its folder."""
+        from nbllm.content.files import read_path
+
         with naming(repr(str(path)[:200])):
             file = Path(path)
             return cls._of(read_path(file), file.name)
@@ -36,6 +39,8 @@ class Attachment:
     @classmethod
     def from_bytes(cls, data: bytes, mime_type: str, name: str | None = None) -> "Attachment":
         """Attach the contents of a file."""
+        from nbllm.content.files import read_bytes
+
         with naming(name or f"the {mime_type} data"):
             require(
                 isinstance(data, bytes | bytearray | memoryview),
@@ -51,10 +56,10 @@ class Attachment:
             return value
         if isinstance(value, os.PathLike):
             return cls.from_path(value)
-        if type(value) is str:
-            return cls(name or "text", (TextPart(value),), f"{name} (text)" if name else "text")
-        with naming(name or f"the {type(value).__name__}"):
-            return cls._of(convert(value), name)
+        if type(value) in (str, int, float):
+            kind = "text" if isinstance(value, str) else "value"
+            return cls(name or kind, (TextPart(str(value)),), f"{name} ({kind})" if name else kind)
+        return cls._of(_convert(value, name), name)
 
     @classmethod
     def _of(cls, content: Content, name: str | None) -> "Attachment":
@@ -68,6 +73,12 @@ def attach(item: Any, name: str | None = None) -> Attachment:
         return Attachment.from_path(item)
     if isinstance(item, Attachment | Part | os.PathLike):
         return Attachment.from_object(item, name)
-    with naming(name or f"the {type(item).__name__}"):
-        content = convert(item)
-        return Attachment._of(replace(content, inline=content.inline and not content.text), name)
+    content = _convert(item, name)
+    return Attachment._of(replace(content, inline=content.inline and not content.text), name)
+
+
+def _convert(value: Any, name: str | None) -> Content:
+    from nbllm.content.objects import convert
+
+    with naming(name or f"the {type(value).__name__}"):
+        return convert(value)

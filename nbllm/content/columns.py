@@ -11,8 +11,10 @@ from typing import Any
 
 import narwhals as nw
 
+from nbllm.content.rows import spread
 from nbllm.content.statistics import Statistics, can_scan, scan
 
+PROBE_ROWS = 10
 COMMON_VALUES = 5
 COMMON_LENGTH = 40
 
@@ -62,8 +64,20 @@ class Column:
         text = found.text + (" (in UTC)" if is_zoned else "")
         return Statistics(found.missing + nulls, text, found.digest)
 
-    def tallied(self, positions: Sequence[int] | None, write: Callable[[Any], str]) -> Statistics:
-        """The nulls of the whole column, and the commonest of the values at these positions."""
+    def affordable_rows(self, write: Callable[[Any], str], cells: int) -> int:
+        """How many of its rows take as long to examine as this many short strings."""
+        probe = self.values(spread(len(self.series), PROBE_ROWS))
+        # Long text is cheap by the character, and lists and other objects are dear.
+        costs = [
+            1 + (len(cell) / 200 if type(cell) is str else len(write(cell)) / 2)
+            for cell in probe
+            if cell is not None
+        ]
+        return max(PROBE_ROWS, int(cells / max(costs, default=1)))
+
+    def tallied(self, count: int, write: Callable[[Any], str]) -> Statistics:
+        """The nulls of the whole column, and the commonest values in `count` of its rows."""
+        positions = spread(len(self.series), count) if count < len(self.series) else None
         values = [value for value in self.values(positions) if value is not None]
         texts = [value if type(value) is str else write(value) for value in values]
         counts = Counter(texts)
@@ -76,6 +90,7 @@ class Column:
                 f"{value[:COMMON_LENGTH]}{'…' * (len(value) > COMMON_LENGTH)} ({count:,})"
                 for value, count in common
             )
+        text = f"in {count:,} rows: {text}" if positions else text
         digest = hashlib.sha256("\0".join(texts).encode(errors="replace")).digest()
         return Statistics(int(self.series.null_count()), text, digest)
 
@@ -84,7 +99,7 @@ def columns_of(table: Any) -> tuple[list[Column], list[Column]]:
     """The columns of the index, if it says more than the position, and those of the data."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.Index):
-        table = table.to_frame(index=False)
+        table = table.to_frame(index=False) if table.nlevels > 1 else pandas.Series(table)
     if pandas and isinstance(table, pandas.Series):
         table = table.to_frame("value" if table.name is None else table.name)
     if not (pandas and isinstance(table, pandas.DataFrame)):

@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 
 from nbllm.content.content import as_parts
 from nbllm.content.failures import naming
-from nbllm.content.files import read_bytes
 from nbllm.content.images import fit_image
 from nbllm.content.limits import MIB
 from nbllm.content.pdf import PDF, count_pages, extract_text
@@ -86,6 +85,8 @@ def _obstacle(part: FilePart, limits: MediaLimits) -> str | None:
 
 
 def _file_as_text(part: FilePart, obstacle: str, limits: MediaLimits) -> Substitute:
+    from nbllm.content.files import read_bytes
+
     require(
         not part.mime_type.startswith(("audio/", "video/")),
         f"{obstacle}. Send a transcript or still frames, or choose a provider that takes this "

@@ -1,6 +1,6 @@
 """How much an attachment may hold. docs/attachments.md states the same figures."""
 
-from nbllm.core.errors import require
+from nbllm.core.errors import ConfigError
 
 MIB = 2**20
 MAX_FILE_BYTES = 100 * MIB
@@ -16,8 +16,8 @@ WHOLE_LENGTH = 50_000
 
 def check_text_length(length: int) -> None:
     """Refuse more text than any model reads."""
-    require(
-        length <= MAX_TEXT_LENGTH,
-        f"its text is over the limit of {MAX_TEXT_LENGTH:,} characters. Send a part of it, or "
-        "load it into a DataFrame, which is sent as statistics and a sample.",
-    )
+    if length > MAX_TEXT_LENGTH:
+        raise ConfigError(
+            f"its text is over the limit of {MAX_TEXT_LENGTH:,} characters. Send a part of it, or "
+            "load it into a DataFrame, which is sent as statistics and a sample."
+        )

@@ -35,6 +35,7 @@ ENVIRONMENT = (
     "variables that you mean."
 )
 OPAQUE = re.compile(r"<[\w.<>]+ object>|<.* at 0x[0-9a-fA-F]+>")
+QUOTED = (str, date, time, timedelta, UUID)
 QUOTE = json.JSONEncoder(ensure_ascii=False).encode
 
 Embed = Callable[[Any], Content | None]
@@ -42,9 +43,11 @@ Embed = Callable[[Any], Content | None]
 
 def scalar_text(value: Any) -> str | None:
     """The plain text of a string, number, date or the like. None for anything else."""
+    if type(value) in (str, int, float):
+        return str(value)
     if isinstance(value, enum.Enum):
         return str(value) if isinstance(value, str) else f"{type(value).__name__}.{value.name}"
-    if value is None or isinstance(value, str | numbers.Number | date | time | timedelta | UUID):
+    if value is None or isinstance(value, (*QUOTED, numbers.Number)):
         return str(value)
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     is_scalar = (numpy and isinstance(value, numpy.generic | numpy.dtype)) or (
@@ -76,19 +79,20 @@ class _Writer:
         self.length = 0
         self.parents: list[int] = []
 
-    def add(self, *pieces: str | Part) -> None:
-        self.pieces += pieces
-        self.length += sum(len(piece) for piece in pieces if isinstance(piece, str))
-        check_text_length(self.length)
+    def add(self, piece: str | Part) -> None:
+        self.pieces.append(piece)
+        if isinstance(piece, str):
+            self.length += len(piece)
+            check_text_length(self.length)
 
     def write(self, value: Any) -> None:
         if (text := scalar_text(value)) is not None:
-            is_quoted = isinstance(value, str | date | time | timedelta | UUID)
-            self.add(QUOTE(text) if is_quoted else text)
+            self.add(QUOTE(text) if isinstance(value, QUOTED) else text)
         elif id(value) in self.parents:
             self.add("<the enclosing object>")
         elif (content := self.embed(value)) is not None:
-            self.add(*content.framed(None))
+            for piece in content.framed(None):
+                self.add(piece)
             self.omitted.append(content.omitted)
         else:
             require(not isinstance(value, type(os.environ)), ENVIRONMENT)

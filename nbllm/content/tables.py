@@ -1,7 +1,7 @@
 """Frames and series: whole when small, and otherwise as statistics and a sample."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,10 +17,9 @@ FEWEST_ROWS = 6
 SAMPLE_LENGTH = 25_000
 SAMPLE_COLUMNS = 200
 CELL_LENGTH = 1000
-# Text is far slower to examine than numbers: all of it up to the first count of cells, and
-# beyond that a sample of the second.
-TEXT_CELLS = 1_000_000
-TEXT_SAMPLE_CELLS = 100_000
+BATCH_ROWS = 100
+# Text is far slower to examine than numbers, so beyond this many cells it is sampled.
+TEXT_CELLS = 1_200_000
 
 Write = Callable[[Any], str]
 
@@ -33,11 +32,9 @@ def convert_table(table: Any, write: Write) -> Content:
     head = f"{counted(rows, 'row')}, {counted(len(data), 'column')}"
     if index:
         head += f", after an index of {counted(len(index), 'level')}"
-    if rows * len(columns) <= WHOLE_LENGTH // 2:
-        body = _csv([column.name for column in columns], _cells(columns, None, write))
-        if len(body) <= WHOLE_LENGTH:
-            types = csv_line(column.type for column in columns)
-            return Content("table", [f"{head}. Types: {types}\n{body}"], counted(rows, "row"))
+    if (body := _whole(columns, rows, write)) is not None:
+        types = csv_line(column.type for column in columns)
+        return Content("table", [f"{head}. Types: {types}\n{body}"], counted(rows, "row"))
     statistics = _statistics(columns, rows, write)
     sample = _sample(columns, rows, write)
     text = f"{head}.\n\n{statistics.text}\n\n{sample.text}"
@@ -66,26 +63,40 @@ def convert_lazy_table(table: Any, write: Write) -> Content:
 
 
 def _cells(
-    columns: Sequence[Column], positions: Sequence[int] | None, write: Write
-) -> list[list[str | None]]:
+    columns: Sequence[Column], positions: Sequence[int], write: Write
+) -> Iterator[list[str | None]]:
     rows = zip(*(column.values(positions) for column in columns), strict=True)
-    return [[None if value is None else write(value) for value in row] for row in rows]
+    return ([None if value is None else write(value) for value in row] for row in rows)
 
 
 def _csv(header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> str:
     return "\n".join(map(csv_line, [header, *rows]))
 
 
+def _whole(columns: Sequence[Column], rows: int, write: Write) -> str | None:
+    """Every row, or None as soon as they are too long."""
+    if rows * len(columns) > WHOLE_LENGTH // 2:
+        return None
+    text = csv_line(column.name for column in columns)
+    for start in range(0, rows, BATCH_ROWS):
+        for row in _cells(columns, list(range(rows)[start : start + BATCH_ROWS]), write):
+            text += "\n" + csv_line(row)
+            if len(text) > WHOLE_LENGTH:
+                return None
+    return text
+
+
 def _statistics(columns: Sequence[Column], rows: int, write: Write) -> Content:
     scanned = [column.scanned() if column.is_numeric else None for column in columns]
-    others = scanned.count(None)
-    positions, omitted = None, None
-    if rows * others > TEXT_CELLS:
-        positions = spread(rows, max(TEXT_SAMPLE_CELLS // others, FEWEST_ROWS))
-        omitted = f"Distinct and commonest values are counted in {len(positions):,} of the rows."
-    checksum, lines = hashlib.sha256(), []
+    share = TEXT_CELLS // max(1, scanned.count(None))
+    checksum, lines, omitted = hashlib.sha256(), [], None
     for column, found in zip(columns, scanned, strict=True):
-        found = found or column.tallied(positions, write)
+        if found is None:
+            count = column.affordable_rows(write, share)
+            if count < rows:
+                count = max(FEWEST_ROWS, count // 10)  # Scattered rows are slower to fetch.
+                omitted = "Some columns' distinct and commonest values are counted in a sample."
+            found = column.tallied(count, write)
         checksum.update(found.digest)
         lines.append([column.name, column.type, str(found.missing), found.text or None])
     # With the checksum, a change outside the sample is a new request and is not replayed.
@@ -99,7 +110,7 @@ def _sample(columns: Sequence[Column], rows: int, write: Write) -> Content:
     count = min(SAMPLE_ROWS, SAMPLE_LENGTH // (2 * len(header)))
     while True:
         positions = spread(rows, count)
-        whole = _cells(shown, positions, write)
+        whole = list(_cells(shown, positions, write))
         cut = [[_shortened(cell) for cell in row] for row in whole]
         body = _csv(header, [[str(at), *row] for at, row in zip(positions, cut, strict=True)])
         if len(body) <= SAMPLE_LENGTH or len(positions) <= FEWEST_ROWS:

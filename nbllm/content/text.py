@@ -13,7 +13,7 @@ ENCODINGS = (
 # Logs are full of these, and the detector takes them for signs of a binary file.
 TERMINAL_CONTROLS = bytes.maketrans(b"\a\b\f\x1a\x1b", b"     ")
 # Below this, a few bytes decided: £ in a Western file is Ł in a Polish one.
-LOW_CONFIDENCE = 0.05
+LOW_CONFIDENCE = 0.25
 NOT_TEXT = (
     "it is not text, an image, a PDF, a workbook, a DOCX file or a recording. Convert it to one "
     "of those, or load it and attach the object."

@@ -3,8 +3,9 @@ import weakref
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
+from nbllm.content.attachment import Attachment
 from nbllm.content.fit import fit_messages
 from nbllm.content.images import image_size
 from nbllm.core.errors import ConfigError
@@ -38,6 +39,14 @@ def test_an_image_is_converted_or_scaled_only_as_far_as_needed():
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), "u1"))
     (part,), _ = fit(ImagePart("image/png", saved(noise)), max_image_bytes=20_000)
     assert 10_000 < len(part.data) <= 20_000
+
+
+def test_a_forty_megapixel_photo_arrives_upright_and_within_the_limits():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    data = saved(Image.new("L", (8200, 4920)), "JPEG", exif=exif)
+    (part,), _ = fit(*Attachment.from_bytes(data, "image/jpeg").parts, max_image_side=8000)
+    assert (part.mime_type, image_size(part)) == ("image/jpeg", (4800, 8000))
 
 
 def test_many_images_lower_the_limit():

@@ -168,6 +168,14 @@ def test_a_large_frame_is_not_copied():
     assert peak < frame[0].nbytes
 
 
+def test_a_column_of_long_lists_is_examined_in_a_sample():
+    frame = pd.DataFrame({"embedding": [np.ones(400)] * 20_000, "kind": "a"})
+    found = statistics_of(frame)
+    assert found["embedding"][1].startswith("in ")
+    assert found["kind"] == ["0", "1 distinct; commonest: a (20,000)"]
+    assert "counted in a sample" in attach(frame).omitted
+
+
 def test_a_sample_does_not_fall_in_step_with_periodic_data():
     positions = spread(7 * 190 + 10, 200)
     assert len(set(positions)) == 200
