@@ -9,7 +9,12 @@ import pytest
 from tests.support.kernel import Kernel
 from tests.support.server import KEY, Server
 
-pytest_plugins = ["tests.support.lab", "tests.support.real_servers"]
+pytest_plugins = [
+    "tests.support.interfaces",
+    "tests.support.memory",
+    "tests.support.lab",
+    "tests.support.real_servers",
+]
 
 PROVIDER_SETTING = re.compile(
     r".*_(API_KEY|BASE_URL|API_BASE|TOKEN|ENDPOINT)|OLLAMA_HOST|NBLLM_(MODEL|STORE|OFFLINE)"

@@ -8,7 +8,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import cache
 from queue import Empty, SimpleQueue
@@ -31,8 +31,19 @@ _start_lock = threading.Lock()
 @cache
 def _start_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=THREAD_NAME, daemon=True).start()
+    threading.Thread(target=_keep_running, args=(loop,), name=THREAD_NAME, daemon=True).start()
     return loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # An async tool that calls `sys.exit` must not end the loop that every call needs.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+def _on_background_thread() -> bool:
+    return threading.current_thread().name == THREAD_NAME
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
@@ -72,7 +83,10 @@ class Job(Generic[T]):
         self._queue.put(item)
         if self._wake is not None:
             wake, self._wake = self._wake, None
-            with suppress(RuntimeError):  # The caller's loop may have closed.
+            if self._loop and _on_background_thread():
+                # Waking another loop costs more than a delta, so one waking serves all that came.
+                self._loop.call_soon(wake)
+            else:
                 wake()
 
     def result(self) -> T:
@@ -94,7 +108,7 @@ class Job(Generic[T]):
     def events(self) -> Generator[Event | None, None, None]:
         """Each event as it comes, and None after each silent tick."""
         require(
-            threading.current_thread().name != THREAD_NAME,
+            not _on_background_thread(),
             "A blocking nbllm call cannot run inside an async tool. Await its async form.",
         )
         try:
@@ -146,8 +160,9 @@ class Job(Generic[T]):
 
     def close(self) -> None:
         """Cancel, and wait until the work has let go of its connection."""
-        if not self.finished:
-            self.cancel()
+        self.cancel()
+        # The garbage collector may close an abandoned stream on the loop's own thread.
+        if not (self.finished or _on_background_thread()):
             with suppress(TimeoutError):
                 self._outcome.exception(UNWIND_SECONDS)
 
@@ -162,13 +177,14 @@ class Job(Generic[T]):
     def _start(self) -> asyncio.AbstractEventLoop:
         if self._loop is None:
             self._loop = background_loop()
-            if not self.cancelled:
-                self._loop.call_soon_threadsafe(self._spawn)
+            self._loop.call_soon_threadsafe(self._spawn)
         return self._loop
 
     def _spawn(self) -> None:
         self._task = asyncio.create_task(self._run())
         self._task.add_done_callback(lambda _: self._end())
+        if self.cancelled:
+            self._task.cancel()
 
     async def _run(self) -> None:
         try:
@@ -178,11 +194,17 @@ class Job(Generic[T]):
 
     def _end(self) -> None:
         if not self._outcome.done():
-            self._outcome.set_exception(InterruptedError("The call was stopped."))
+            with suppress(InvalidStateError):  # Another thread's `cancel` came first.
+                self._outcome.set_exception(InterruptedError("The call was stopped."))
         self.emit(None)
 
     async def _arrival(self) -> None:
         loop, arrived = asyncio.get_running_loop(), asyncio.Event()
-        self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The caller's loop may have closed.
+                loop.call_soon_threadsafe(arrived.set)
+
+        self._wake = wake
         if self._queue.empty():  # An item may have come before the line above.
             await arrived.wait()

@@ -12,7 +12,7 @@ from nbllm.client.engine import Call, Limits
 from nbllm.client.providers import Directory, Provider, key_variables
 from nbllm.client.route import Route
 from nbllm.client.stream import AsyncStream, Stream
-from nbllm.core.errors import ConfigError, require
+from nbllm.core.errors import ConfigError, SetupError, require
 from nbllm.core.events import Emit
 from nbllm.core.model import Model
 from nbllm.core.request import ChatRequest, check_number
@@ -98,7 +98,7 @@ class Client:
         require_online(f"ask {route.name}")
         endpoint = self._directory.endpoint(route.provider)
         if problem := endpoint.missing_key:
-            raise ConfigError(problem)
+            raise SetupError(problem)
         if is_embedded := not endpoint.base_url:
             from nbllm import local
 
@@ -130,9 +130,7 @@ class Client:
         if provider is None:
             return await naming.listings(self._directory, self._directory.names(), refresh=refresh)
         names = [self._known(provider)]
-        return await naming.listings(
-            self._directory, names, refresh=refresh, patience=discovery.LONG_WAIT
-        )
+        return await naming.listings(self._directory, names, refresh=refresh, is_named=True)
 
     def _job(self, request: ChatRequest, *, stream: bool) -> Job[ChatResult]:
         require(isinstance(request, ChatRequest), "A client takes a ChatRequest.")

@@ -60,7 +60,7 @@ class Endpoint:
         query = self.query and ("&" if "?" in outgoing.path else "?") + self.query
         headers = {**outgoing.headers, **self._key_headers(wire)}
         headers.update((name.lower(), value) for name, value in self.headers.items())
-        body = None if outgoing.body is None else to_json(outgoing.body)
+        body = None if outgoing.body is None else to_json(outgoing.body, inf_nan_mode="strings")
         return HttpRequest(base + outgoing.path + query, headers, body)
 
     def _key_headers(self, wire: Format) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """One call from start to end: its attempts, retries, repairs and pauses."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from time import monotonic
@@ -23,7 +24,8 @@ from nbllm.formats.wire import load_format
 
 MAX_REPAIRS = 8
 MAX_PAUSES = 32
-# How long a server may keep the connection open once the reply has ended.
+# How long to wait for the usage of a complete reply, and then for the end of the body.
+USAGE_SECONDS = 5
 CLOSING_SECONDS = 0.5
 LARGE_CHUNK = 2**18
 
@@ -113,6 +115,7 @@ class Call:
         try:
             outgoing = wire.encode(draft)
             if self._request.extra:
+                json.dumps(dict(self._request.extra), allow_nan=False)  # Stricter than the writer.
                 outgoing = outgoing._replace(body={**(outgoing.body or {}), **self._request.extra})
             request = self._endpoint.request(wire, outgoing)
         except (TypeError, ValueError, RecursionError) as error:
@@ -129,12 +132,12 @@ class Call:
         try:
             await self._receive(attempt)
             reply.close()
-        except BrokenReplyError as fault:
+        except BrokenReplyError:
             # Once the reply is whole, it does not matter how the connection ends.
-            if not (reply.complete and (reply.ended or fault.transient)):
+            if not reply.complete:
                 raise
         finally:
-            self._show(reply)
+            self._show(attempt)
         self._announce(attempt)
         result = reply.result(self._notes)
         if changes := {**attempt.changes, **attempt.draft.learned}:
@@ -153,21 +156,23 @@ class Call:
             async for chunk in response.chunks:
                 watchdog.feed()
                 reply.read(chunk)
-                if reply.deltas:
-                    if not self._shown:
-                        self._announce(attempt)
-                    self._show(reply)
+                self._show(attempt)
                 if reply.ended:
-                    watchdog.shorten(CLOSING_SECONDS)
+                    watchdog.tighten(CLOSING_SECONDS, monotonic() + CLOSING_SECONDS)
+                elif reply.complete:
+                    watchdog.tighten(USAGE_SECONDS, self._deadline)
                 if len(chunk) > LARGE_CHUNK:  # Decompressing alone never yields to other calls.
                     await asyncio.sleep(0)
 
-    def _show(self, reply: Accumulator) -> None:
-        if self._stream:
-            for delta in reply.deltas:
+    def _show(self, attempt: Attempt) -> None:
+        deltas = attempt.reply.deltas
+        if self._stream and deltas:
+            if not self._shown:
                 self._shown = True
+                self._announce(attempt)
+            for delta in deltas:
                 self._emit(delta)
-        reply.deltas.clear()
+        deltas.clear()
 
     def _announce(self, attempt: Attempt) -> None:
         """Report what was changed, now that the provider has accepted it."""
@@ -176,7 +181,7 @@ class Call:
         for (before, error), after in zip(self._refusals, repaired, strict=True):
             if set(after.draft.notes) <= set(before.draft.notes):
                 cause = failures.headline(error, self._endpoint)
-                notes.append(f"The request was sent again in another form, after {cause}")
+                notes.append(f"The request was changed and sent again, because {cause}")
         for note in notes:
             if note not in self._notes:
                 self._notes[note] = None

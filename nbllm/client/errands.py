@@ -45,28 +45,43 @@ class Errands:
         await self._finish(self._call())
 
     def _call(self) -> list[Any]:
-        if self._done.cancelled():
-            return []
+        values: list[Any] = []
         try:
-            return [function() for function in self._functions]
-        except Exception as error:
-            self._done.set_exception(error)
+            values.extend(function() for function in self._functions if not self._done.done())
+        except BaseException as error:
+            for coroutine in filter(inspect.iscoroutine, values):
+                coroutine.close()
+            if not isinstance(error, Exception):
+                raise
+            self._fail(error)
             return []
+        return values
 
     async def _finish(self, values: list[Any]) -> None:
-        waiting = asyncio.gather(*map(_value_of, values))
         loop = asyncio.get_running_loop()
-        self._done.add_done_callback(
-            lambda done: done.cancelled() and loop.call_soon_threadsafe(waiting.cancel)
-        )
+        tasks = [loop.create_task(_value_of(value)) for value in values]
+
+        def stop_the_rest(_: object) -> None:
+            with suppress(RuntimeError):  # The caller's loop may have closed.
+                for task in tasks:
+                    loop.call_soon_threadsafe(task.cancel)
+
+        self._done.add_done_callback(stop_the_rest)
         try:
-            self._deliver(await waiting)
+            self._deliver(await asyncio.gather(*tasks))
         except Exception as error:
-            self._done.set_exception(error)
+            self._fail(error)
+        finally:
+            # After a cancellation or an exit the job would otherwise wait for ever.
+            self._fail(InterruptedError("A tool was stopped before it returned."))
 
     def _deliver(self, values: list[Any]) -> None:
         with suppress(InvalidStateError):  # The job was cancelled, or a function failed.
             self._done.set_result(values)
+
+    def _fail(self, error: Exception) -> None:
+        with suppress(InvalidStateError):
+            self._done.set_exception(error)
 
 
 async def _value_of(value: Awaitable[Any] | Any) -> Any:

@@ -24,7 +24,6 @@ MAX_BODY_BYTES = 128 * 2**20
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
 
 _HEADERS = {"user-agent": "nbllm", "accept": "*/*", "accept-encoding": "gzip"}
-_BODY_HEADERS = _HEADERS | {"content-type": "application/json"}
 _EXTENSIONS = {"timeout": {"connect": CONNECT_SECONDS}}
 _LIMITS = httpx2.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
 
@@ -96,10 +95,15 @@ async def exchange(request: HttpRequest) -> AsyncIterator[Response]:
 
 
 def _prepare(url: httpx2.URL, request: HttpRequest) -> httpx2.Request:
-    method, usual = ("GET", _HEADERS) if request.body is None else ("POST", _BODY_HEADERS)
-    headers = {**usual, **request.headers}
+    headers = {"host": url.netloc.decode(), **_HEADERS}
+    if request.body is not None:
+        headers |= {"content-type": "application/json", "content-length": str(len(request.body))}
     return httpx2.Request(
-        method, url, headers=headers, content=request.body, extensions=_EXTENSIONS
+        "GET" if request.body is None else "POST",
+        url,
+        headers={**headers, **request.headers},
+        stream=httpx2.ByteStream(request.body or b""),
+        extensions=_EXTENSIONS,
     )
 
 

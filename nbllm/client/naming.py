@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from nbllm.client import discovery
 from nbllm.client.catalog import ROWS
@@ -39,9 +39,11 @@ async def _find_provider(directory: Directory, model: str) -> str:
         return provider
     if family:
         return family
-    listed = await listings(directory, own, refresh=True) + await listings(
-        directory, [name for name in names if name not in own]
+    hosted = [name for name in names if name not in own]
+    again = await asyncio.gather(
+        listings(directory, own, refresh=True), listings(directory, hosted)
     )
+    listed = again[0] + again[1]
     if provider := _sole_holder(model, listed):
         return provider
     raise ConfigError(_not_found(model, listed))
@@ -74,13 +76,13 @@ def no_such_provider(name: str, known: Iterable[str]) -> str:
 
 
 async def listings(
-    directory: Directory,
-    names: Iterable[str],
-    *,
-    refresh: bool = False,
-    patience: float = discovery.SHORT_WAIT,
+    directory: Directory, names: Sequence[str], *, refresh: bool = False, is_named: bool = False
 ) -> list[Listing]:
-    """Ask these providers at once. One that fails gives its problem, and no error."""
+    """Ask these providers at once. One that fails gives its problem, and no error.
+
+    A provider that the user has named holds no other up, so it is given longer.
+    """
+    patience = discovery.LONG_WAIT if is_named else discovery.SHORT_WAIT
 
     async def listing(name: str) -> Listing:
         try:

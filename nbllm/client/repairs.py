@@ -27,7 +27,7 @@ def _refused(name: str) -> str:
 
 
 def _while_thinking_so(*names: str) -> Fix:
-    """Sampling and forced calls are often refused only with thinking on, or only by default."""
+    """Much is refused only with thinking on, or only with it off, so the lesson holds just then."""
     return lambda draft, _: lacking(*(f"{name}:{draft.scope}" for name in names))
 
 
@@ -43,6 +43,10 @@ def _without_effort(draft: Draft, match: re.Match[str]) -> Changes:
     if not (draft.effort and re.search(rf"\b{draft.effort}\b", match.string)):
         return {}
     return {"efforts": tuple(effort for effort in draft.efforts if effort != draft.effort)}
+
+
+def _always_thinks(draft: Draft, _: re.Match[str]) -> Changes:
+    return lacking("disabled") if draft.scope == "off" else {}
 
 
 def _wider_window(draft: Draft, _: re.Match[str]) -> Changes:
@@ -100,10 +104,10 @@ _RULES: list[tuple[str, Changes | Fix]] = [
         lacking("disabled"),
     ),
     (r"between (\d+) and (\d+)", lambda _, match: {"budget_range": (int(match[1]), int(match[2]))}),
-    (r"effort|thinking.?level|think value|not supported with the", _without_effort),
-    (_refused("reasoning.effort"), lacking("thinking")),
+    (r"effort|thinking.?level|invalid think value|not supported with the", _without_effort),
     (_refused("effort|thinking.?level") + "|think value", lacking("effort")),
-    (_refused(r"thinking|\breasoning\b|include_thoughts"), lacking("thinking")),
+    (_refused(r"thinking|\breasoning\b"), _always_thinks),
+    (_refused(r"thinking|\breasoning\b|include_thoughts"), _while_thinking_so("thinking")),
     # JSON output.
     (
         _refused(r"(function calling|tools?\b).*(mime type|json|response_format)"),

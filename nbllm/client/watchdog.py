@@ -25,11 +25,10 @@ class Watchdog:
         """Note that bytes have come."""
         self._fed = monotonic()
 
-    def shorten(self, seconds: float) -> None:
-        """Allow no more than this from now."""
-        if (deadline := monotonic() + seconds) < self._deadline:
-            self._deadline = deadline
-            self._check()
+    def tighten(self, idle: float, deadline: float) -> None:
+        """Take these limits where they are stricter."""
+        self._idle, self._deadline = min(self._idle, idle), min(self._deadline, deadline)
+        self._check()
 
     def _check(self) -> None:
         if self._timer:

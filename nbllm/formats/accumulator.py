@@ -189,6 +189,12 @@ class Accumulator:
             self.texts or self.thoughts or self.calls or self.refusals or self.draft.earlier
         )
 
+    @property
+    def is_replayable(self) -> bool:
+        """Providers refuse a turn of nothing but reasoning or spaces, unless it spans a pause."""
+        spans_pause = self.ending == "paused" or self.draft.earlier
+        return bool(self.calls or spans_pause or "".join(self.texts).strip())
+
     def partial(self) -> ChatResult:
         """The reply so far, joined to what came before a pause."""
         earlier = self._earlier

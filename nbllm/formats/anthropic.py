@@ -269,10 +269,8 @@ class Decoder(Accumulator):
     def native_blocks(self) -> list[Json]:
         blocks = [_whole(block, pieces) for block, pieces in self._blocks.values()]
         blocks = [block for block in blocks if block.get("text") != ""]
-        # A turn of nothing but reasoning or spaces is refused, unless it is being resumed.
-        speaks = self.calls or "".join(self.texts).strip() or self.ending == "paused"
         is_cut_thought = self.ending == "length" and blocks and blocks[-1]["type"] == "thinking"
-        return (blocks[:-1] if is_cut_thought else blocks) if speaks else []
+        return (blocks[:-1] if is_cut_thought else blocks) if self.is_replayable else []
 
 
 def _whole(block: Json, pieces: Pieces) -> Json:

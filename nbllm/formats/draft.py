@@ -145,7 +145,7 @@ class Draft:
         fitting = [e for e in EFFORTS if e in self.efforts and (e != "none" or wanted == "none")]
         if not fitting or "effort" in self.lacks:
             if self.level != "enabled":
-                self.note("has no thinking levels, so it thinks as much as it likes.")
+                self.note("has no thinking levels, so none was set.")
             return None
         place = EFFORTS.index(wanted)
         self.effort = min(reversed(fitting), key=lambda effort: abs(EFFORTS.index(effort) - place))

@@ -211,8 +211,6 @@ class Decoder(Accumulator):
         )
 
     def native_blocks(self) -> list[Json]:
-        if not any("thoughtSignature" in part or "text" not in part for part in self._parts):
-            return []
         parts: list[Json] = []
         # A signature belongs to the very part that carried it, so only plain texts are joined.
         for is_plain, run in groupby(self._parts, lambda part: part.keys() == {"text"}):
@@ -220,7 +218,7 @@ class Decoder(Accumulator):
             parts += [{"text": "".join(part["text"] for part in group)}] if is_plain else group
         first_call = next((part for part in parts if "functionCall" in part), {})
         first_call.setdefault("thoughtSignature", UNSIGNED)
-        return parts if self.texts or self.calls or self.ending == "paused" else []
+        return parts if self.is_replayable else []
 
 
 def ask_models(cursor: str | None) -> Outgoing:

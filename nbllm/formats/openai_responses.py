@@ -128,7 +128,10 @@ def _assistant(turn: Message) -> list[Json]:
 
 
 class Decoder(Accumulator):
-    """Shows the deltas as they come, and takes whatever they left out from the finished items."""
+    """Shows the deltas as they come, and gives the finished items the last word.
+
+    Deltas may be missing, or belong to a summary that the server began again.
+    """
 
     ENDINGS: ClassVar[dict[str, Ending]] = {
         "incomplete": "length",
@@ -138,6 +141,7 @@ class Decoder(Accumulator):
     def __init__(self, draft: Draft) -> None:
         super().__init__(draft)
         self._items: list[Json] = []
+        self._items_are_whole = True
         self._open_calls: dict[int | None, Pieces] = {}
 
     def feed(self, event: Json) -> None:
@@ -173,50 +177,56 @@ class Decoder(Accumulator):
             raise ProviderError(200, {"error": response["error"]})
         self._items = max(self._items, response.get("output") or [], key=len)
         self._settle_reasoning(self._of_type("reasoning"))
-        parts = [part for item in self._of_type("message") for part in item.get("content") or ()]
-        self.add_text(_rest("".join(self.texts), _text_of(parts)))
-        self.refusals += (as_text(part["refusal"]) for part in parts if part.get("refusal"))
+        self._settle_text(self._of_type("message"))
         self._settle_calls(self._of_type("function_call"))
         self.finish(response.get("status") or "completed")
-        if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
-            self.ending = "content_filter"
+        if reason := (response.get("incomplete_details") or {}).get("reason"):
+            self.raw_finish = as_text(reason)
+            self.ending = "content_filter" if reason == "content_filter" else "length"
         self.complete = self.ended = True
 
     def _of_type(self, kind: str) -> list[Json]:
         return [item for item in self._items if item.get("type") == kind]
 
+    def _settle_text(self, items: list[Json]) -> None:
+        parts = [part for item in items for part in item.get("content") or ()]
+        self.refusals += (as_text(part["refusal"]) for part in parts if part.get("refusal"))
+        if whole := _text_of(parts):
+            self.add_text(_rest("".join(self.texts), whole))
+            self.texts = [whole]
+        elif self.texts:
+            self._items_are_whole = False
+
     def _settle_reasoning(self, items: list[Json]) -> None:
-        shown = "".join(thought.text for thought in self.thoughts.values())
         texts = [_text_of(item.get("summary")) or _text_of(item.get("content")) for item in items]
-        whole = "".join(texts)
-        self.add_reasoning(None, _rest(shown, whole))
-        if agrees := whole.startswith(shown):
+        if whole := "".join(texts):
+            self.add_reasoning(None, _rest("".join(t.text for t in self.thoughts.values()), whole))
             self.thoughts.clear()
         for place, (item, text) in enumerate(zip(items, texts, strict=True)):
             thought = self.thought(("item", place))
-            thought.texts = [text] if agrees else []
+            thought.texts = [text]
             thought.sign(item.get("encrypted_content"))
+            # Nothing is stored, so reasoning without content cannot be named by its id.
+            self._items_are_whole &= bool(thought.signature or item.get("content"))
 
     def _settle_calls(self, items: list[Json]) -> None:
-        begun = {call.id: call for call in self.calls}
+        self._items_are_whole &= len(items) >= len(self.calls)
         for place, item in enumerate(items):
-            call = begun.get(item.get("call_id") or "") or next(
-                iter(self.calls[place : place + 1]), None
-            )
-            call = call or self.begin_call(item.get("call_id"), item.get("name"))
-            self.add_arguments(call, _rest(call.text, item.get("arguments") or ""))
+            if place == len(self.calls):
+                self.begin_call(item.get("call_id"), item.get("name"))
+            call = self.calls[place]
+            if whole := item.get("arguments"):
+                self.add_arguments(call, _rest(call.text, whole))
+                call.texts = [whole]
             item["call_id"] = call.id
 
     def usage(self) -> Usage:
         return openai_usage(self.counts, "input_tokens", "output_tokens")
 
     def native_blocks(self) -> list[Json]:
-        # Nothing is stored, so reasoning without content cannot be named by its id. Nor may it
-        # come last. Without these items the turn is written again from its text and calls.
-        reasoning = self._of_type("reasoning")
-        if not all(item.get("encrypted_content") or item.get("content") for item in reasoning):
-            return []
-        if self.ending or not self._items or self._items[-1].get("type") == "reasoning":
+        # Reasoning may not come last. Without these items the turn is written from its fields.
+        ends_well = self._items and self._items[-1].get("type") != "reasoning"
+        if self.ending or not (self._items_are_whole and ends_well):
             return []
         return [
             {k: value for k, value in item.items() if value is not None} for item in self._items

@@ -1,0 +1,14 @@
+"""What a process learns about servers must not reach the next test, which may get the same port."""
+
+import sys
+
+import pytest
+
+MEMORIES = {"repairs": "_learned", "discovery": "_questions", "providers": "_named_gateways"}
+
+
+@pytest.fixture(autouse=True)
+def forget_servers():
+    for name, memory in MEMORIES.items():
+        if module := sys.modules.get(f"nbllm.client.{name}"):
+            getattr(module, memory).clear()
