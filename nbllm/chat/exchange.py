@@ -12,7 +12,7 @@ from nbllm.chat.replay import Destination, Recording, Replay
 from nbllm.chat.store import StoreError, current_store
 from nbllm.client.endpoint import is_offline
 from nbllm.content.fit import fit_messages
-from nbllm.core.errors import ConfigError, NbllmError
+from nbllm.core.errors import ConfigError, NbllmError, SetupError
 from nbllm.core.events import Delta, Emit, Notice
 from nbllm.core.request import ChatRequest
 from nbllm.core.result import ChatResult
@@ -96,7 +96,9 @@ class Exchange:
     async def _send(self, request: ChatRequest) -> ChatResult:
         channel, route = self.channel, self.channel.destination.route
         if route is None or (channel.replay and is_offline()):
-            raise channel.destination.problem or ConfigError(
+            if problem := channel.destination.problem:
+                raise SetupError(problem)
+            raise ConfigError(
                 "NBLLM_OFFLINE is set, and the store has no reply to this request. "
                 "Unset it to ask the model."
             )

@@ -39,6 +39,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     defaults, given = _defaults(value.__class__), vars(value)
+    if isinstance(value, FilePart):  # Its name tells it from an image.
+        return {name: given[name] for name, _ in defaults}
     return {name: given[name] for name, default in defaults if given[name] != default}
 
 
@@ -91,6 +93,5 @@ def _read_turn(plain: dict[str, Any]) -> dict[str, Any]:
 def _read_part(plain: dict[str, Any]) -> Part:
     if "text" in plain:
         return TextPart(**plain)
-    is_image = plain["mime_type"].startswith("image/") and "filename" not in plain
-    kind = ImagePart if is_image else FilePart
+    kind = FilePart if "filename" in plain else ImagePart
     return kind(data=base64.b64decode(plain.pop("data"), validate=True), **plain)

@@ -25,7 +25,7 @@ class Destination:
     identity: str
     prices: str | None
     route: Route | None = None
-    problem: NbllmError | None = None
+    problem: str | None = None
 
     @cached_property
     def aliases(self) -> dict[str, str]:
@@ -50,7 +50,7 @@ async def find_destination(client: Client, model: str, replay: Replay | None) ->
         route = await client.resolve(model)
     except NbllmError as problem:
         if replay and (remembered := _remembered(model)):
-            return replace(remembered, problem=problem)
+            return replace(remembered, problem=str(problem))
         raise
     identity = digest([route.provider, route.address, route.model]) if replay else ""
     return Destination(model, route.name, identity, route.prices, route)
@@ -82,7 +82,9 @@ class Recording:
 
     def look_up(self, request: ChatRequest) -> ChatResult | None:
         """The stored reply to the turn's next request."""
-        hashed = digest([self._destination.identity, vars(request) | {"model": None}])
+        # Unset fields stay out, so that adding one to the request changes no stored key.
+        asked = {k: v for k, v in vars(request).items() if v not in (None, ()) and k != "model"}
+        hashed = digest([self._destination.identity, asked])
         if self._occurrence is None:
             self._occurrence = self._replay.seen[hashed]
             self._replay.seen[hashed] += 1

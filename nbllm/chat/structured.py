@@ -17,7 +17,6 @@ MOST_ERRORS = 20
 
 _LEADING_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 _FENCE = re.compile(r"^[ \t]*```(\w*)[ \t\r]*\n(.*?)(?:```[ \t\r]*$|\Z)", re.DOTALL | re.MULTILINE)
-_OPENING_A_LINE = re.compile(r"^[{\[]", re.MULTILINE)
 
 
 @lru_cache(maxsize=32)
@@ -40,16 +39,20 @@ def steps_then_json(model: "type[BaseModel]") -> str:
     )
 
 
-def json_in(answer: str) -> str:
+def json_in(answer: str, model: "type[BaseModel]") -> str:
     """The JSON text without the prose or fence around it. Nothing inside it is mended."""
     text = _LEADING_THOUGHTS.sub("", answer).strip()
     if text.startswith(("{", "[")) and text.endswith(("}", "]")):
         return text
-    if fenced := [body for language, body in _FENCE.findall(text) if language.lower() in "json"]:
+    if fenced := [
+        body for language, body in _FENCE.findall(text) if language.lower() in ("", "json")
+    ]:
         return str(fenced[-1])
-    opening = _OPENING_A_LINE.search(text) or re.search(r"[{\[]", text)
-    end = text.rfind("}" if opening[0] == "{" else "]") if opening else -1
-    return text[opening.start() : end + 1] if opening and end > opening.start() else text
+    opener, closer = "[]" if schema_of(model).get("type") == "array" else "{}"
+    # Braces may also occur in the prose, but rarely at the start of a line.
+    start = f"\n{text}".find(f"\n{opener}")
+    start, end = text.find(opener) if start < 0 else start, text.rfind(closer)
+    return text[start : end + 1] if 0 <= start < end else text
 
 
 def list_errors(error: ValidationError) -> str:

@@ -20,7 +20,7 @@ _FENCE = re.compile(
     re.MULTILINE,
 )
 _TICKS_OR_BLANK_LINE = re.compile(r"`+|\n[ \t\r]*+(?=\n)")
-_WORDS = re.compile(r"[^\W\d][\w -]*")
+_WORDS = re.compile(r"""[^\W\d][^"'|:]*""")
 _READABLE_DUNDERS = ("__doc__", "__name__")
 LITERAL_HINT = "To send the braces as they are, use --raw or put them inside a longer code span."
 

@@ -125,7 +125,7 @@ class Turn:
             text = f"No valid {model.__name__}. {shortfall(result)}"
             raise ResponseModelValidationError(text, partial=self._reply(result))
         try:
-            self._parsed = model.model_validate_json(json_in(result.content))
+            self._parsed = model.model_validate_json(json_in(result.content, model))
         except ValidationError as error:
             errors = list_errors(error)
         else:

@@ -2,6 +2,7 @@
 
 NbllmError
     ConfigError
+        SetupError
     APIError
         AuthError, RateLimitError, ContextLengthError
     StreamError
@@ -27,6 +28,10 @@ class NbllmError(Exception):
 
 class ConfigError(NbllmError):
     """The request or the set-up is invalid, and nothing was sent."""
+
+
+class SetupError(ConfigError):
+    """No request can reach this model until its provider has been set up."""
 
 
 class APIError(NbllmError):

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from nbllm.core.errors import ConfigError
+from nbllm.core.errors import SetupError
 from nbllm.core.events import Emit, Notice
 
 REPORT_MARK = "nbllm-report:"
@@ -81,10 +81,10 @@ class Child:
                 if "result" in report:
                     return report["result"]
                 if "error" in report:
-                    raise ConfigError(report["error"])
+                    raise SetupError(report["error"])
                 emit(Notice(kind="progress", **report))
             ending = f"Its process ended with status {self._process.returncode}."
-            raise ConfigError("\n".join([failure, *(self._log or [ending])]))
+            raise SetupError("\n".join([failure, *(self._log or [ending])]))
         except BaseException:
             self.stop()
             raise

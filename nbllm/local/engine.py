@@ -10,7 +10,7 @@ from typing import Any
 
 import loky
 
-from nbllm.core.errors import ConfigError
+from nbllm.core.errors import SetupError
 from nbllm.local.parent import Parent
 from nbllm.local.sources import STARTER_CONTEXT
 
@@ -46,7 +46,7 @@ def _import_library() -> Any:
     try:
         import xllamacpp
     except ImportError as error:
-        raise ConfigError(
+        raise SetupError(
             f"llama.cpp cannot run here: {error}\n"
             "Install the system library that it names; on Debian, libgomp is `libgomp1`."
         ) from None

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from tqdm import tqdm
 
-from nbllm.core.errors import ConfigError, NbllmError, require
+from nbllm.core.errors import NbllmError, SetupError, require
 from nbllm.core.secrets import blank_keys
 from nbllm.local import convert, gguf_names
 from nbllm.local.folders import writable_folder
@@ -72,7 +72,7 @@ def main(parent: Parent) -> None:
         except NbllmError:
             raise
         except Exception as error:
-            raise ConfigError(_explain(error, source)) from None
+            raise SetupError(_explain(error, source)) from None
     parent.report(result=None)
 
 

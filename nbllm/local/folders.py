@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from nbllm.core.errors import ConfigError
+from nbllm.core.errors import SetupError
 from nbllm.core.paths import cache_folder
 
 # Windows has no user ids, and its temporary folder is private already.
@@ -30,7 +30,7 @@ def writable_folder() -> Path:
         _stand_in().mkdir(mode=0o700)
     for folder in filter(_takes_files, model_folders()):
         return folder
-    raise ConfigError(
+    raise SetupError(
         f"The model cannot be saved in {preferred}.\nSet NBLLM_CACHE to a folder you can write to."
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from nbllm.core.errors import ConfigError, require
+from nbllm.core.errors import SetupError, require
 from nbllm.core.events import Emit, Event, Notice
 from nbllm.local.child import Child
 from nbllm.local.sources import STARTER, ModelFiles, Source, is_installed, parse
@@ -103,7 +103,7 @@ async def _fetch(source: Source, emit: Emit) -> ModelFiles:
     await Child("fetch", vars(source), HUB_SETTINGS).result(emit, failure)
     if files := await asyncio.to_thread(source.files):
         return files
-    raise ConfigError(f"{failure} Its files were removed as they arrived.")
+    raise SetupError(f"{failure} Its files were removed as they arrived.")
 
 
 async def _load(source: Source, files: ModelFiles, emit: Emit) -> tuple[Child, LocalServer]:

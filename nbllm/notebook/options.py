@@ -87,7 +87,10 @@ def _split_value(line: str, flag: str) -> tuple[str, str]:
             raise ConfigError(f"The quotes after {flag} are not closed.")
         return quoted[0][:-1].replace(f"\\{closing}", closing), line[quoted.end() :]
     depth = position = 0
-    while position < len(line) and (depth > 0 or not line[position].isspace()):
+    while position < len(line):
+        is_listing = flag == "--tools" and line[:position].rstrip().endswith(",")
+        if depth <= 0 and line[position].isspace() and not is_listing:
+            break
         inside = _PIECES.match(line, position) if depth > 0 else None
         piece = inside[0] if inside else line[position]
         depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))

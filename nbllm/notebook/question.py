@@ -88,11 +88,12 @@ class Question:
         return Stream(Job(work), Reply, self._join)
 
     def _join(self, reply: Reply) -> None:
+        system = self.options.get("prompt")
         entry = Entry(
             self.session,
             self._choice,
             names_model=bool(self.options.get("model")),
-            system=self.options.get("prompt"),
+            system=system and blank_keys(system, self.plan.keys),
             messages=reply.messages,
             reply=reply,
             follows=self.context.signature,

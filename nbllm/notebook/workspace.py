@@ -65,6 +65,7 @@ class Workspace(HasTraits):
         """Make this the model of the next turns that name none."""
         self._picked = Choice(model, now())
         self.model = model
+        self._count_revision()
 
     def next_model(self, session: str = DEFAULT_SESSION, cell: str | None = None) -> Choice:
         """The model of a turn that names none. Its name is empty if nothing says which."""
@@ -78,12 +79,19 @@ class Workspace(HasTraits):
         return [as_image(shown, "figure") for shown in list(self.cells.recorder.figures)]
 
     def ask(
-        self, text: str, attachments: Sequence[Any] = (), session: str = DEFAULT_SESSION
+        self,
+        text: str,
+        attachments: Sequence[Any] = (),
+        session: str = DEFAULT_SESSION,
+        *,
+        cell: str | None = None,
+        model: str | None = None,
     ) -> "Stream[Reply]":
         """A turn at the end of a conversation, which joins it once the stream has been read."""
         from nbllm.notebook.question import Question
 
-        return Question(self, text, {"attachments": attachments}, session=session).stream()
+        options = {"attachments": attachments, "model": model}
+        return Question(self, text, options, session=session, cell=cell).stream()
 
     def _count_revision(self) -> None:
         self.revision += 1

@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+import tempfile
+import uuid
 from dataclasses import dataclass, field
 
 from jupyter_client import KernelManager
@@ -38,6 +40,11 @@ class Cell:
 
 
 class ThisPython(KernelManager):
+    def __init__(self):
+        super().__init__()
+        if os.name == "posix":  # Another test may take a TCP port before the kernel binds it.
+            self.transport, self.ip = "ipc", f"{tempfile.gettempdir()}/kernel-{uuid.uuid4().hex}"
+
     @property
     def kernel_spec(self):
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]

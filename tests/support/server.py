@@ -112,12 +112,15 @@ class Handler(BaseHTTPRequestHandler):
                 self.pause(chunk)
             elif chunk:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-        self.close_connection = response.end != "finish"
-        if response.end == "finish":
+        self.end(response.end)
+
+    def end(self, how):
+        self.close_connection = how != "finish"
+        if how == "finish":
             self.wfile.write(b"0\r\n\r\n")
-        elif response.end == "stall":
+        elif how == "stall":
             self.pause(120)
-        elif response.end == "reset":
+        elif how == "reset":
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.rfile.close()
             self.connection.close()

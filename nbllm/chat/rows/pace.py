@@ -1,6 +1,6 @@
 """The pace that all workers share.
 
-A 429 pauses them all and halves the requests in flight. Each success wins a little back.
+A 429 pauses them all and at least halves the requests in flight. Each success wins a little back.
 """
 
 import asyncio
@@ -9,62 +9,61 @@ from time import monotonic
 
 RECOVERY_PER_ROW = 0.25
 
+# Leave to send a request. Once granted, it holds the time at which it was.
+Place = asyncio.Future[float]
+
 
 class Pace:
-    """Places for requests in flight. A request that was turned away gets the next free one."""
+    """Places for requests in flight."""
 
     def __init__(self, concurrency: int) -> None:
         self._ceiling = concurrency
-        self._limit = float(concurrency)
+        self._limit = self._accepted = float(concurrency)
         self._taken = 0
-        self._resume_at = 0.0
-        self._slowed_at = 0.0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-        self._timer: asyncio.TimerHandle | None = None
+        self._resume_at = self._slowed_at = 0.0
+        self._waiting: deque[Place] = deque()
+        self._pause: asyncio.TimerHandle | None = None
 
     @property
     def is_slowed(self) -> bool:
         """Whether the provider's rate limit still holds some workers back."""
-        return self._limit < self._ceiling or self._timer is not None
+        return self._limit < self._ceiling or self._pause is not None
 
-    async def enter(self, *, is_retry: bool) -> float:
-        """Wait for a place. The time that this returns goes to `slow_down`."""
-        if self._waiting or not self._has_room():
-            place = asyncio.get_running_loop().create_future()
-            (self._waiting.appendleft if is_retry else self._waiting.append)(place)
-            self._admit()
-            await place
-        else:
-            self._taken += 1
-        return monotonic()
+    def queue(self) -> Place:
+        """A place to await."""
+        self._waiting.append(place := asyncio.get_running_loop().create_future())
+        self._admit()
+        return place
 
-    def leave(self, *, succeeded: bool) -> None:
-        """Give a place back."""
-        self._taken -= 1
+    def leave(self, place: Place, *, succeeded: bool = False) -> None:
+        """Give a place back, granted or not."""
+        place.cancel()
+        self._taken -= not place.cancelled()
         if succeeded:
             self._limit = min(self._limit + RECOVERY_PER_ROW, self._ceiling)
         self._admit()
 
-    def slow_down(self, sent_at: float, delay: float) -> None:
-        """Obey a 429. Requests that were already in flight together count as one."""
+    def turned_away(self, place: Place, delay: float) -> Place:
+        """Obey a 429, and give its request the next place, so that it keeps its few retries."""
         now = monotonic()
-        if sent_at >= self._slowed_at:
-            self._limit = max(self._limit / 2, 1)
-            self._slowed_at = now
+        if place.result() >= self._slowed_at:  # Requests that left together halve the pace once.
+            self._accepted, self._slowed_at = self._limit, now
+            self._limit /= 2
+        self._accepted -= 1
+        self._limit = max(min(self._limit, self._accepted), 1)
         self._resume_at = max(self._resume_at, now + delay)
-        self._admit()
-
-    def _has_room(self) -> bool:
-        return self._taken + 1 <= self._limit and not self._timer
+        self._waiting.appendleft(retry := asyncio.get_running_loop().create_future())
+        self.leave(place)
+        return retry
 
     def _admit(self) -> None:
-        if not self._timer and (pause := self._resume_at - monotonic()) > 0:
-            self._timer = asyncio.get_running_loop().call_later(pause, self._end_pause)
-        while self._waiting and self._has_room():
-            if not (place := self._waiting.popleft()).done():
+        if not self._pause and (seconds := self._resume_at - monotonic()) > 0:
+            self._pause = asyncio.get_running_loop().call_later(seconds, self._end_pause)
+        while self._waiting and not self._pause and self._taken + 1 <= self._limit:
+            if not (place := self._waiting.popleft()).cancelled():
                 self._taken += 1
-                place.set_result(None)
+                place.set_result(monotonic())
 
     def _end_pause(self) -> None:
-        self._timer = None
+        self._pause = None
         self._admit()

@@ -1,13 +1,16 @@
 """A Dask frame, mapped a partition at a time by the user's own cluster."""
 
 from dataclasses import replace
+from pickle import PicklingError
 from typing import TYPE_CHECKING, Any
+
+import cloudpickle
 
 from nbllm.chat.plan import Plan
 from nbllm.content.attachment import Attachment
-from nbllm.core.errors import require
+from nbllm.core.errors import ConfigError, require
 from nbllm.core.messages import Message
-from nbllm.core.secrets import blank_keys
+from nbllm.core.secrets import SHORTEST_KEY, blank_keys
 
 if TYPE_CHECKING:
     from nbllm.chat.rows.mapping import RowMapping
@@ -24,8 +27,6 @@ def map_partitions(mapping: "RowMapping", data: Any) -> Any:
         history=[plan.without_keys(message) for message in plan.config.history or ()],
         attachments=[_without_keys(attachment, plan) for attachment in plan.attachments],
     )
-    extra = repr(plan.config.extra)
-    require(blank_keys(extra, plan.keys) == extra, "extra holds a key, which Dask would pass on.")
     portable = replace(
         mapping,
         config=config,
@@ -36,7 +37,21 @@ def map_partitions(mapping: "RowMapping", data: Any) -> Any:
         secrets=(),
         meter=None,
     )
-    return data.map_partitions(portable.run, meta=workers.results.build())
+    try:
+        pickled = cloudpickle.dumps(portable)
+    except (TypeError, PicklingError) as error:
+        raise ConfigError(f"A tool or the response model cannot go to Dask: {error}.") from None
+    require(
+        not any(len(key) >= SHORTEST_KEY and key.encode() in pickled for key in plan.keys),
+        "A tool, the response model or extra holds a key, which Dask would pass on. "
+        "Have it read the key from the worker's environment.",
+    )
+    return data.map_partitions(_map_partition, pickled, meta=workers.results.build())
+
+
+def _map_partition(partition: Any, pickled: bytes) -> Any:
+    # Dask cannot hash a class that a notebook defined, but it can hash its pickle.
+    return cloudpickle.loads(pickled).run(partition)
 
 
 def _without_keys(attachment: Attachment, plan: Plan) -> Attachment:

@@ -11,14 +11,14 @@ from nbllm.chat.exchange import Channel
 from nbllm.chat.plan import Plan
 from nbllm.chat.replay import Destination, Replay, find_destination
 from nbllm.chat.reply import Reply
-from nbllm.chat.rows.pace import Pace
+from nbllm.chat.rows.pace import Pace, Place
 from nbllm.chat.rows.questions import Questions
 from nbllm.chat.rows.results import Results
 from nbllm.chat.rows.tally import Tally
 from nbllm.chat.turn import Turn, require_whole
 from nbllm.client.bridge import Job
 from nbllm.client.errands import Errands
-from nbllm.core.errors import APIError, AuthError, BudgetError, NbllmError
+from nbllm.core.errors import APIError, AuthError, BudgetError, NbllmError, SetupError
 from nbllm.core.events import Event, Notice
 from nbllm.core.secrets import blank_keys
 from nbllm.core.usage import Usage
@@ -115,15 +115,15 @@ class _RowTraffic:
 
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._sent_at: float | None = None
-        self._has_place = False
+        self._place: Place | None = None
+        self._has_started = False
         self.charges: list[Charge] = []
 
     async def before_attempt(self) -> None:
-        workers, is_first = self._workers, self._sent_at is None
-        if not self._has_place:
-            self._sent_at = await workers.pace.enter(is_retry=not is_first)
-            self._has_place = True
+        workers, is_first = self._workers, not self._has_started
+        self._has_started = True
+        self._place = self._place or workers.pace.queue()
+        await self._place
         if not is_first or workers.max_cost is None:
             return
         if workers.tally.cost is None:
@@ -139,9 +139,8 @@ class _RowTraffic:
             return
         share = f" ({event.done / event.total:.0%})" if event.done and event.total else ""
         self._workers.tally.status = event.text + share
-        if event.status == 429 and self._sent_at is not None:
-            self._workers.pace.slow_down(self._sent_at, event.delay)
-            self.leave(succeeded=False)
+        if event.status == 429 and self._place:
+            self._place = self._workers.pace.turned_away(self._place, event.delay)
 
     def meter(self, charge: Charge) -> None:
         self.charges.append(charge)
@@ -151,12 +150,12 @@ class _RowTraffic:
         self.leave(succeeded=True)
 
     def leave(self, *, succeeded: bool) -> None:
-        if self._has_place:
-            self._has_place = False
-            self._workers.pace.leave(succeeded=succeeded)
+        if self._place:
+            self._workers.pace.leave(self._place, succeeded=succeeded)
+            self._place = None
 
 
 def _is_fatal(error: Exception) -> bool:
-    return isinstance(error, AuthError | BudgetError) or bool(
+    return isinstance(error, AuthError | BudgetError | SetupError) or bool(
         isinstance(error, APIError) and error.reason
     )

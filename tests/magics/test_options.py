@@ -1,0 +1,57 @@
+"""Reading a magic's line."""
+
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nbllm import ConfigError
+from nbllm.core.request import Thinking
+from nbllm.notebook.options import parse
+from nbllm.notebook.syntax import CHAT
+
+seeded = settings(derandomize=True, max_examples=500, deadline=None, database=None)
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "rest"),
+    [
+        ("--seed -3 it's --new?", {"seed": -3}, "it's --new?"),
+        ("--new -- --model is what?", {"new": True}, "--model is what?"),
+        ("—model a/b -s “Be brief” Hi", {"model": "a/b", "system": "Be brief"}, "Hi"),
+        (r'-s "Say \"hi\" now" "Why"', {"system": 'Say "hi" now'}, '"Why"'),
+        ("-s 'it's fine'", {"system": "it's fine"}, ""),
+        ('-s ""', {"system": ""}, ""),
+        ("--stop=--end", {"stop": ["--end"]}, ""),
+        (r'-a C:\new\a.csv -a "D:\my data\"', {"attach": [r"C:\new\a.csv", "D:\\my data\\"]}, ""),
+        ('-a df[df["a ]"] > 1].head(2) Hi', {"attach": ['df[df["a ]"] > 1].head(2)']}, "Hi"),
+        ("""--extra '{"a": "b c"}'""", {"extra": {"a": "b c"}}, ""),
+        ("--tools f, g,h Why, then?", {"tools": ["f, g,h"]}, "Why, then?"),
+    ],
+)
+def test_lines_as_people_type_them(line, options, rest):
+    assert parse(line, CHAT) == (options, rest)
+
+
+def test_completion_offers_every_thinking_level():
+    [think] = [option for option in CHAT if option.flag == "--think"]
+    assert set(think.completes) == set(get_args(Thinking))
+
+
+@seeded
+@given(st.text("ab '\"(){}[]\\?$-=", max_size=20))
+def test_a_question_after_options_arrives_as_typed(tail):
+    question = f"Why {tail}".strip()
+    assert parse(f'-t 0 -s "a b" -a f(1, 2) {question}', CHAT)[1] == question
+
+
+@seeded
+@given(st.lists(st.sampled_from(["-s", "-a", "--new", "--extra", "-t", " ", *"\"'“([{}])=\\x1,"])))
+def test_any_line_parses_or_gets_a_config_error(pieces):
+    line = "".join(pieces)
+    try:
+        _, rest = parse(line, CHAT)
+    except ConfigError:
+        return
+    assert line.rstrip().endswith(rest)
