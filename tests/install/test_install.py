@@ -22,7 +22,7 @@ def wheel(tmp_path_factory):
 @pytest.fixture(params=["wheel", "git"])
 def origin(request):
     if request.param == "git":
-        return f"git+{ROOT.as_uri()}"
+        return ROOT.as_uri().replace("file://", "git+file://localhost")  # Old pips need a host.
     return request.getfixturevalue("wheel").as_uri()
 
 
