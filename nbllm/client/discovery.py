@@ -14,7 +14,7 @@ from nbllm.core.errors import APIError, ConfigError, NbllmError, StreamError
 from nbllm.core.model import Model
 from nbllm.core.request import ChatRequest
 from nbllm.formats.accumulator import WRONG_SHAPE
-from nbllm.formats.faults import BrokenReplyError
+from nbllm.formats.faults import WrongFormatError
 from nbllm.formats.framing import parse_json
 from nbllm.formats.wire import DescribingFormat, Outgoing, load_format
 
@@ -168,7 +168,7 @@ async def _read_pages(endpoint: Endpoint) -> list[Model]:
             raise
         except WRONG_SHAPE:
             text = f"is not a list of models in the {endpoint.format} format"
-            raise failures.public_error(BrokenReplyError(text), endpoint) from None
+            raise failures.public_error(WrongFormatError(text), endpoint) from None
         models |= {model.id: model for model in found}
         if not cursor or cursor in cursors:
             return list(models.values())

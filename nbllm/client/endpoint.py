@@ -30,7 +30,7 @@ class Endpoint:
     row: Row
     format: str
     base_url: str
-    query: str = field(repr=False)
+    query: str
     url_source: str
     key: str = field(repr=False)
     key_source: str | None
@@ -74,11 +74,7 @@ class Endpoint:
 
     def scrub(self, text: str) -> str:
         """`text` without this provider's secrets, even those too short to look like keys."""
-        secrets = [
-            self.key,
-            *secret_values(self.headers),
-            *secret_values(dict(parse_qsl(self.query))),
-        ]
+        secrets = [self.key, *secret_values(self.headers)]
         text = blank_keys(text, secrets)
         for secret in secrets:
             if len(secret) >= 6 and not secret.isalpha():
@@ -138,5 +134,8 @@ def split_url(url: str, source: str | None, row: Row) -> tuple[str, str]:
         raise invalid
     if parts.scheme not in ("http", "https") or " " in url or not url.isprintable():
         raise invalid
-    require("@" not in host, f"{source} cannot hold a password. Give it as a key or a header.")
+    require(
+        "@" not in host and not secret_values(dict(parse_qsl(parts.query))),
+        f"{source} cannot hold a password or a key. Give it as the provider's key, or a header.",
+    )
     return f"{parts.scheme}://{host}{parts.path.rstrip('/') or row.default_path}", parts.query

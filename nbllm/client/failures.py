@@ -18,7 +18,7 @@ from nbllm.core.errors import (
     StreamError,
 )
 from nbllm.formats.draft import VISION_ADVICE
-from nbllm.formats.faults import BrokenReplyError, ProviderError
+from nbllm.formats.faults import BrokenReplyError, ProviderError, WrongFormatError
 from nbllm.formats.framing import parse_json
 
 Fault = ProviderError | BrokenReplyError | UnreachableError
@@ -127,7 +127,7 @@ def _advice(fault: Fault, endpoint: Endpoint) -> str:
         first = "Check your connection" if endpoint.row.hosted else "Start the server"
         return f"{first}, or correct the address ({endpoint.url_source})."
     if isinstance(fault, BrokenReplyError):
-        return address if " format" in str(fault) else "Try again."
+        return address if isinstance(fault, WrongFormatError) else "Try again."
     cause = fault.cause
     if cause == "key":
         return _key_advice(endpoint)

@@ -12,6 +12,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
+from weakref import WeakSet
 
 import httpx2
 
@@ -30,6 +31,7 @@ _LIMITS = httpx2.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
 # A transport belongs to its loop, so a forked child never touches its parent's connections.
 _Place = tuple[asyncio.AbstractEventLoop, str, str | None, ssl.SSLContext]
 _idle: dict[_Place, dict[httpx2.AsyncHTTPTransport, asyncio.TimerHandle]] = {}
+_after_stream: WeakSet[httpx2.AsyncHTTPTransport] = WeakSet()
 _closing: set[asyncio.Task[None]] = set()
 
 
@@ -80,18 +82,34 @@ async def exchange(request: HttpRequest) -> AsyncIterator[Response]:
         read_to_end = True
 
     try:
-        response = await transport.handle_async_request(_prepare(url, request))
+        response = await _send(transport, _prepare(url, request))
         async with aclosing(chunks(response)) as body:
             yield Response(response.status_code, response.headers, body)
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
         raise _unreachable(error, proxy, is_local) from None
     except (httpx2.RequestError, ssl.SSLError) as error:
-        raise BrokenReplyError(f"was cut off ({error or 'the connection was reset'})") from None
+        raise BrokenReplyError(
+            f"was cut off: {str(error).rstrip('.') or 'connection reset'}"
+        ) from None
     finally:
         if read_to_end:
             _release(place, transport)
         else:
             await asyncio.shield(_close(transport))
+
+
+async def _send(transport: httpx2.AsyncHTTPTransport, request: httpx2.Request) -> httpx2.Response:
+    response = None
+    if transport in _after_stream:
+        # llama.cpp closes a connection just after a stream, unannounced, so the request can be
+        # lost on the way. The transport then opens another.
+        _after_stream.remove(transport)
+        with suppress(httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
+            response = await transport.handle_async_request(request)
+    response = response or await transport.handle_async_request(request)
+    if response.headers.get("content-type", "").startswith("text/event-stream"):
+        _after_stream.add(transport)
+    return response
 
 
 def _prepare(url: httpx2.URL, request: HttpRequest) -> httpx2.Request:

@@ -40,10 +40,8 @@ async def _find_provider(directory: Directory, model: str) -> str:
     if family:
         return family
     hosted = [name for name in names if name not in own]
-    again = await asyncio.gather(
-        listings(directory, own, refresh=True), listings(directory, hosted)
-    )
-    listed = again[0] + again[1]
+    # A model may have been pulled since the user's own servers were last asked.
+    listed = [*await listings(directory, own, refresh=True), *await listings(directory, hosted)]
     if provider := _sole_holder(model, listed):
         return provider
     raise ConfigError(_not_found(model, listed))

@@ -10,7 +10,7 @@ from nbllm.core.messages import NativeTurn, ThinkingBlock, ToolCall
 from nbllm.core.result import ChatResult
 from nbllm.core.usage import Usage
 from nbllm.formats.draft import Draft, Json
-from nbllm.formats.faults import BrokenReplyError, ProviderError
+from nbllm.formats.faults import BrokenReplyError, ProviderError, WrongFormatError
 from nbllm.formats.framing import DONE, Framer
 from nbllm.formats.turns import checksum, new_call_id
 
@@ -101,7 +101,7 @@ class Accumulator:
             return
         if self._last_event is None and (stray := self._framer.stray.decode(errors="replace")):
             text = f"is not in the {self.draft.format_name} format. It begins {stray!r}"
-            raise BrokenReplyError(text, transient=False)
+            raise WrongFormatError(text)
         if not self.has_output and (error := ProviderError(200, self._last_event)).message:
             raise error
         raise BrokenReplyError("ended before it was complete")
@@ -123,9 +123,9 @@ class Accumulator:
         except WRONG_SHAPE as error:
             raise self._misshapen() from error
 
-    def _misshapen(self) -> BrokenReplyError:
+    def _misshapen(self) -> WrongFormatError:
         text = f"has a shape that the {self.draft.format_name} format does not allow"
-        return BrokenReplyError(text, transient=False)
+        return WrongFormatError(text)
 
     def add_text(self, text: str | None) -> None:
         """More of the answer."""

@@ -1,18 +1,19 @@
 """Anthropic's Messages format."""
 
-from datetime import datetime
-from typing import Any, ClassVar
-from urllib.parse import quote
+from typing import ClassVar
 
 from nbllm.core.errors import require
 from nbllm.core.messages import ImagePart, Message, Part, TextPart, ToolCall
-from nbllm.core.model import Model
 from nbllm.core.request import ToolDef
 from nbllm.core.usage import Usage
 from nbllm.formats import schemas, turns
 from nbllm.formats.accumulator import Accumulator, Ending, Pieces, as_text
+from nbllm.formats.anthropic_models import VERSION
+from nbllm.formats.anthropic_models import ask_model as ask_model
+from nbllm.formats.anthropic_models import ask_models as ask_models
+from nbllm.formats.anthropic_models import read_model as read_model
+from nbllm.formats.anthropic_models import read_models as read_models
 from nbllm.formats.counts import count_at, usage_from
-from nbllm.formats.dialect import EFFORTS
 from nbllm.formats.draft import Draft, Json, has_media
 from nbllm.formats.wire import Outgoing
 
@@ -23,7 +24,6 @@ PATH_PREFIXES = ("/v1/messages", "/v1")
 DEFAULT_MAX_TOKENS = 16384
 MAX_CACHE_MARKS = 4
 SMALLEST_BUDGET = 1024
-_VERSION = {"anthropic-version": "2026-10-21"}
 _SAMPLING_VERSION = {"anthropic-version": "2023-06-01"}  # The newer one refuses any sampling.
 _EFFORTS = ("low", "medium", "high", "max")
 _BUDGETS = {"enabled": 10000, "low": 2048, "medium": 10000, "high": 16384, "max": 32768}
@@ -46,7 +46,7 @@ def encode(draft: Draft) -> Outgoing:
         body["stream"] = True
     samples = {"temperature", "top_p", "top_k"} & {*body, *(draft.request.extra or ())}
     return Outgoing(
-        "/v1/messages", body, _SAMPLING_VERSION if samples or "version" in draft.lacks else _VERSION
+        "/v1/messages", body, _SAMPLING_VERSION if samples or "version" in draft.lacks else VERSION
     )
 
 
@@ -283,60 +283,3 @@ def _whole(block: Json, pieces: Pieces) -> Json:
         block["id"] = pieces.id or block.get("id")
         block["input"] = ToolCall("", "", pieces.text).arguments_object()
     return block
-
-
-def ask_models(cursor: str | None) -> Outgoing:
-    """The request for one page of the model list."""
-    after = f"&after_id={quote(cursor, safe='')}" if cursor else ""
-    return Outgoing(f"/v1/models?limit=1000{after}", headers=_VERSION)
-
-
-def read_models(page: Any, provider: str) -> tuple[list[Model], str | None]:
-    """A page's models, and the cursor of the next."""
-    models = [read_model(entry, provider) for entry in page["data"] or ()]
-    return models, page.get("last_id") if page.get("has_more") else None
-
-
-def ask_model(model: str) -> Outgoing:
-    """The request for one model's description, which also knows its aliases."""
-    return Outgoing(f"/v1/models/{quote(model, safe='')}", headers=_VERSION)
-
-
-def read_model(entry: Json, provider: str) -> Model:
-    """The model that an entry describes."""
-    reported = entry.get("capabilities") or {}
-    able: Json = _supported(
-        reported,
-        vision="image_input",
-        pdf="pdf_input",
-        thinking="thinking",
-        structured_output="structured_outputs",
-    )
-    if forms := (reported.get("thinking") or {}).get("types"):
-        able["thinking_forms"] = _supported(
-            forms,
-            adaptive="adaptive",
-            budget="enabled",
-            disabled="disabled",
-            between_tools="between_tools",
-        )
-    if efforts := reported.get("effort"):
-        able["efforts"] = [e for e in EFFORTS if (efforts.get(e) or {}).get("supported")]
-    created = entry.get("created_at")
-    return Model(
-        as_text(entry["id"]),
-        provider,
-        display_name=entry.get("display_name"),
-        created_at=datetime.fromisoformat(created) if created else None,
-        context_window=count_at(entry, "max_input_tokens") or None,
-        max_output_tokens=count_at(entry, "max_tokens") or None,
-        capabilities=able or None,
-    )
-
-
-def _supported(reported: Json, **keys: str) -> dict[str, bool]:
-    return {
-        name: bool(reported[key].get("supported"))
-        for name, key in keys.items()
-        if reported.get(key)
-    }

@@ -66,6 +66,13 @@ class BrokenReplyError(Exception):
         self.transient = transient
 
 
+class WrongFormatError(BrokenReplyError):
+    """The reply is of some other kind, which suggests a wrong address."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, transient=False)
+
+
 class ProviderError(Exception):
     """An error that the provider reported, by its status or inside a 200.
 

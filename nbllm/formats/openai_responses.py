@@ -183,6 +183,8 @@ class Decoder(Accumulator):
         if reason := (response.get("incomplete_details") or {}).get("reason"):
             self.raw_finish = as_text(reason)
             self.ending = "content_filter" if reason == "content_filter" else "length"
+        elif self.usage().completion_tokens == self.draft.request.max_tokens:
+            self.ending = "length"  # llama.cpp calls every response completed.
         self.complete = self.ended = True
 
     def _of_type(self, kind: str) -> list[Json]:

@@ -13,7 +13,7 @@ from nbllm import APIError, Client, ConfigError, Provider
 from nbllm.client import http
 from tests.client.calling import Caller, ask
 from tests.support.replies import Say
-from tests.support.server import wait_until
+from tests.support.server import Raw, wait_until
 
 HOST = "models.test"
 
@@ -53,6 +53,12 @@ def test_a_connection_that_the_server_closed_costs_no_retry(server):
     next(iter(server.connections)).shutdown(socket.SHUT_RDWR)
     wait_until(lambda: not server.connections)
     assert ask("lab/m", client).content == "answer 2"
+
+
+def test_a_connection_that_is_closed_just_after_a_stream_costs_no_retry(server):
+    caller = Caller(server, "openai-chat", max_retries=0)
+    server.script("first", Raw(status=None, end="close"), "second")
+    assert [caller.stream().result.content for _ in range(2)] == ["first", "second"]
 
 
 def test_many_calls_are_in_flight_at_once(server):

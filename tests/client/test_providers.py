@@ -148,6 +148,7 @@ def test_a_key_that_http_cannot_carry_is_refused_unseen(gateway, monkeypatch, ke
         lambda: Provider("a/b"),
         lambda: Provider("lab", "localhost:8000"),
         lambda: Provider("lab", "http://me:hunter2@localhost"),
+        lambda: Provider("lab", "http://localhost/v1?api_key=hunter2"),
         lambda: Provider("lab", "http://localhost:port"),
         lambda: Provider("lab", format="openai"),
         lambda: Provider("lab", headers={"x-key": "hunter2\n"}),
