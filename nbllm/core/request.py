@@ -14,7 +14,7 @@ THINKING_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
 TOOL_MODES = ("auto", "none", "required")
 
 # Each number's type, lowest and highest value.
-_RANGES: dict[str, tuple[type, float, float]] = {
+_RANGES: dict[str, tuple[type[float], float, float]] = {
     "temperature": (float, 0, 2),
     "top_p": (float, 0, 1),
     "max_tokens": (int, 1, math.inf),
@@ -151,7 +151,7 @@ def check_options(options: Mapping[str, Any]) -> None:
     )
 
 
-def check_number(name: str, value: Any, kind: type, low: float, high: float) -> None:
+def check_number(name: str, value: Any, kind: type[float], low: float, high: float) -> None:
     """Raise `ConfigError` unless `value` is None or a number of this kind within the bounds."""
     if value is None:
         return

@@ -40,20 +40,21 @@ class Cell:
 
 
 class ThisPython(KernelManager):
-    def __init__(self):
+    def __init__(self, python=sys.executable):
         super().__init__()
+        self.python = str(python)
         if os.name == "posix":  # Another test may take a TCP port before the kernel binds it.
             self.transport, self.ip = "ipc", f"{tempfile.gettempdir()}/kernel-{uuid.uuid4().hex}"
 
     @property
     def kernel_spec(self):
-        argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        argv = [self.python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         return KernelSpec(argv=argv, language="python")
 
 
 class Kernel:
-    def __init__(self, folder, **env):
-        self.manager = ThisPython()
+    def __init__(self, folder, python=sys.executable, **env):
+        self.manager = ThisPython(python)
         self.manager.start_kernel(cwd=str(folder), env=os.environ | env)
         self.client = self.manager.client()
         self.client.start_channels()

@@ -62,8 +62,11 @@ def as_text(arguments):
 
 
 def chat(say, model):
+    head = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": model}
+
     def chunk(delta, finish=None):
-        return {"model": model, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return head | {"object": "chat.completion.chunk", "choices": [choice]}
 
     calls = [
         {"index": n, "id": f"call_{n}", "type": "function"}
@@ -81,8 +84,8 @@ def chat(say, model):
     events = [chunk({"reasoning_content": word}) for word in words(say.reasoning)]
     events += [chunk({"content": word}) for word in words(say.text)]
     events += [chunk({"tool_calls": [call]}) for call in calls]
-    ending = [chunk({}, finish), {"model": model, "choices": [], "usage": usage}, "[DONE]"]
-    return {"model": model, "choices": [choice], "usage": usage}, events, ending
+    ending = [chunk({}, finish), chunk({}) | {"choices": [], "usage": usage}, "[DONE]"]
+    return head | {"choices": [choice], "usage": usage}, events, ending
 
 
 def responses(say, model):
@@ -135,7 +138,8 @@ def anthropic(say, model):
     usage = {"input_tokens": total - cached, "cache_read_input_tokens": cached}
     usage["output_tokens"] = output
     stop = {"stop_reason": "max_tokens" if say.cut else "tool_use" if say.calls else "end_turn"}
-    message = {"type": "message", "role": "assistant", "model": model, "usage": usage}
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model}
+    message["usage"] = usage
     events = [{"type": "message_start", "message": message | {"content": []}}]
     for index, (block, blank, deltas) in enumerate(blocks):
         at = {"index": index}
