@@ -24,8 +24,8 @@ def colour(locator):
 def test_an_answer_is_typeset_coloured_and_inert(lab, server):
     lab.open(SETUP, f"show(play({ANSWER!r}))", f"show(play({attack(server.url)!r}))")
     assert "List<String>" in lab.run(0, 2, 1)
-    expect(lab.output(1).locator("mjx-container")).to_have_count(1, timeout=30_000)
-    expect(lab.output(2).locator("mjx-container")).to_have_count(1, timeout=30_000)
+    expect(lab.output(1).locator("mjx-container")).to_have_count(1)
+    expect(lab.output(2).locator("mjx-container")).to_have_count(1)
     assert "From $5 to $10" in lab.text(1)
     keyword, code = lab.output(1).locator(".k"), lab.output(1).locator("pre")
     light = colour(keyword), colour(code)
@@ -42,7 +42,7 @@ def test_a_saved_answer_shows_in_an_untrusted_notebook(lab):
     outputs = lab.save()["cells"][1]["outputs"]
     lab.open({"source": "# Someone else's notebook", "outputs": outputs}, app="notebook")
     assert lab.script("return panel.content.widgets[0].model.trusted") is False
-    expect(lab.output(0).locator("mjx-container")).to_have_count(1, timeout=30_000)
+    expect(lab.output(0).locator("mjx-container")).to_have_count(1)
     assert lab.text(0).splitlines()[-1] == text.splitlines()[-1]
     expect(lab.output(0).get_by_text("Hmm.")).to_be_hidden()
     expect(lab.output(0).get_by_text("Cut off")).to_have_css("border-left-width", "3px")

@@ -21,6 +21,7 @@ CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 SERVER_CONFIG = {
     "ServerApp": {"ip": "127.0.0.1", "port": 0, "open_browser": False, "allow_root": True},
@@ -102,7 +103,7 @@ class Lab:
     """One notebook in one tab. Cells are counted from 0, and `page` is Playwright's.
 
     `foreign_requests` holds each address beyond the Jupyter server that the page asked for.
-    None of them is let through.
+    It can reach nothing but loopback.
     """
 
     def __init__(self, server, browser):
@@ -112,14 +113,12 @@ class Lab:
         self.foreign_requests = []
         self.context = browser.new_context(viewport={"width": 1100, "height": 900})
         self.context.set_default_timeout(TIMEOUT_SECONDS * 1000)
-        self.context.route(
-            lambda url: urlsplit(url).netloc != urlsplit(server.url).netloc, self._refuse
-        )
+        self.context.on("request", self._record)
         self.page = self.context.new_page()
 
-    def _refuse(self, route):
-        self.foreign_requests.append(route.request.url)
-        route.abort()
+    def _record(self, request):
+        if urlsplit(request.url).netloc not in ("", urlsplit(self.server.url).netloc):
+            self.foreign_requests.append(request.url)
 
     def open(self, *cells, app="lab"):
         """Open a new notebook in `lab` or `notebook`. A cell is its source, or its whole JSON."""
@@ -268,8 +267,9 @@ def chromium_path():
 @pytest.fixture
 def lab(chromium_path, jupyter_server, gateway):
     """A browser tab. Its kernel gets the environment that the test has when it calls `open`."""
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=TIMEOUT_SECONDS * 1000)
     # Playwright keeps an event loop running on this thread, so it must not outlive the test.
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium_path, args=CHROMIUM_FLAGS)

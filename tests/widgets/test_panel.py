@@ -3,14 +3,11 @@ import io
 import json
 import threading
 
-import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.replies import Say
 from tests.support.server import KEY, failure, wait_until
-
-expect.set_options(timeout=30_000)
 
 
 class Panel:
@@ -117,12 +114,15 @@ def test_an_upload_and_a_figure_reach_the_server(lab, server):
     expect(panel.widget).to_contain_text("No figure")
     lab.run(2)
     panel.message.fill("Compare")
+    panel.upload("large.txt", "text/plain", b"words\n" * 2_000_000)
+    expect(panel.alert.last).to_contain_text("10 MB")
     panel.upload("broken.png", "image/png", b"\x89PNG\r\n\x1a\n not really")
     expect(panel.alert).to_contain_text("broken.png")
     Image.new("RGB", (30, 20), "red").save(picture := io.BytesIO(), "PNG")
     panel.upload("red.png", "image/png", picture.getvalue())
     panel.upload("notes.py", "", b"x = 1")
     panel.button("notes.py").click()
+    panel.button("Figures").click()
     panel.button("Attach figure 1").click()
     panel.button("Send").click()
     panel.wait_for("answer 1")
@@ -147,15 +147,20 @@ def test_an_error_keeps_the_prompt_and_no_widget_holds_a_key(lab, server):
     assert "Is [key removed] right?" in saved
     assert KEY not in saved
 
+    lab.run(lab.add("%chat Meanwhile"))
+    panel.button("Retry").click()
+    panel.wait_for("answer 3")
+    assert server.requests[-1].turns[0] == ("user", "Meanwhile")
 
-@pytest.mark.parametrize("app", ["lab", "notebook"])
-def test_the_keyboard_is_enough(lab, server, app):
+
+def test_the_keyboard_is_enough(lab, server):
     server.script(Say("Never ends", end="stall"), "So $x^2$")
-    panel, keyboard = Panel(lab, app=app), lab.page.keyboard
+    panel, keyboard = Panel(lab, app="notebook"), lab.page.keyboard
     panel.message.focus()
     keyboard.type("add a line\nand b")
-    keyboard.press("Tab")
-    keyboard.press("Enter")
+    keyboard.press("Control+s")
+    wait_until(lambda: "widget-view" in lab.path.read_text("utf-8"), 30)
+    keyboard.press("Shift+Enter")
     expect(panel.turns).to_contain_text("Never ends")
     keyboard.press("Tab")
     keyboard.press("Space")

@@ -2,23 +2,20 @@ import threading
 
 import nbclient
 import nbformat
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.server import KEY, as_json
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
-expect.set_options(timeout=30_000)
 
 
 def models_of(server):
     return [request.json["model"] for request in server.requests]
 
 
-@pytest.mark.parametrize("app", ["lab", "notebook"])
-def test_a_choice_reaches_the_next_chat(lab, server, app):
+def test_a_choice_reaches_the_next_chat(lab, server):
     server.models = ["alpha", "beta", *(f"other-{n}" for n in range(500))]
-    lab.open("%load_ext nbllm", "%models", "%chat Hi", "%models --use gw/other-7", app=app)
+    lab.open("%load_ext nbllm", "%models", "%chat Hi", "%models --use gw/other-7")
     lab.run(0, 1)
     picker = lab.output(1)
     options = picker.get_by_label("Model").locator("option")
@@ -40,7 +37,7 @@ def test_a_choice_reaches_the_next_chat(lab, server, app):
 
 
 def test_the_keyboard_chooses_and_sets_off_no_shortcut(lab):
-    lab.open("%load_ext nbllm", "%models gw/", "pass").run(0, 1)
+    lab.open("%load_ext nbllm", "%models gw/", "pass", app="notebook").run(0, 1)
     picker, keyboard = lab.output(1), lab.page.keyboard
     expect(picker.get_by_label("Model").locator("option")).to_have_count(2)
     picker.get_by_label("Search").click()

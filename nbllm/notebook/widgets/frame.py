@@ -1,6 +1,7 @@
 """What the widgets share: their look, and a plain copy for where widgets cannot be drawn."""
 
 from collections.abc import Callable, Iterable
+from html import escape
 from importlib.resources import files
 from typing import Any
 
@@ -9,7 +10,8 @@ from IPython.display import display
 
 from nbllm.notebook.display.cell import Output
 from nbllm.notebook.workspace import current_workspace
-from nbllm.render.block import Block
+from nbllm.render import style
+from nbllm.render.block import Block, line
 
 
 def classed(widget: Any, *names: str) -> Any:
@@ -29,6 +31,11 @@ def text_box(html: str = "", kind: Any = ipywidgets.HTML) -> Any:
     return kind(html, _dom_classes=("nbllm-text", "jp-RenderedHTMLCommon"))
 
 
+def alert_html(problem: str) -> str:
+    """A problem, which a screen reader announces at once."""
+    return problem and f'<div role="alert">{line(problem, style.ERROR).html}</div>'
+
+
 def button(label: str, action: Callable[[], object], **traits: Any) -> Any:
     """A button that calls `action`."""
     widget = ipywidgets.Button(description=label, **traits)
@@ -44,6 +51,13 @@ def discard(widgets: Iterable[Any]) -> None:
             part.close()
 
 
+def _style_sheet(hiding: str) -> Any:
+    folder = files(__package__)
+    css = (folder / "widgets.css").read_text("utf-8") + f".{hiding} {{ display: none; }}"
+    script = escape((folder / "widgets.js").read_text("utf-8"))
+    return ipywidgets.HTML(f'<style onload="{script}">{css}</style>', layout={"display": "none"})
+
+
 class Frame(ipywidgets.VBox):  # type: ignore[misc]
     """A widget that follows the notebook's workspace.
 
@@ -57,10 +71,7 @@ class Frame(ipywidgets.VBox):  # type: ignore[misc]
         self._copy = Block()
         self._copies: list[Output] = []
         self._copy_class = f"nbllm-copy-{self.model_id}"
-        css = files(__package__).joinpath("widgets.css").read_text("utf-8")
-        css += f".{self._copy_class} {{ display: none; }}"
-        sheet = ipywidgets.HTML(f"<style>{css}</style>", layout={"display": "none"})
-        self.children = (sheet, *children)
+        self.children = (_style_sheet(hiding=self._copy_class), *children)
         classed(self, "widget")
         self._workspace.observe(self._follow, "revision")
 

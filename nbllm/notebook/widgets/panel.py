@@ -18,11 +18,10 @@ from nbllm.core.secrets import blank_keys
 from nbllm.notebook.conversations import DEFAULT_SESSION, Entry
 from nbllm.notebook.display.live import follow
 from nbllm.notebook.display.page import Page
-from nbllm.notebook.widgets.frame import Frame, button, classed, row, text_box
+from nbllm.notebook.widgets.frame import Frame, alert_html, button, classed, row, text_box
 from nbllm.notebook.widgets.menu import ModelMenu
 from nbllm.notebook.widgets.tray import Tray
 from nbllm.notebook.widgets.turns import Turns
-from nbllm.render import style
 from nbllm.render.block import joined, line
 from nbllm.render.reply import cost_text
 from nbllm.render.text import plain
@@ -72,7 +71,10 @@ class ChatPanel(Frame):
     def _build(self) -> list[Any]:
         # Sent on leaving the box. Key by key, a click on Send could overtake the last of them.
         self._prompt = ipywidgets.Textarea(
-            description="Message", placeholder="Ask anything", rows=3, continuous_update=False
+            description="Message",
+            placeholder="Ask anything. Shift+Enter sends.",
+            rows=3,
+            continuous_update=False,
         )
         self._send_button = button("Send", self._submit, icon="paper-plane", button_style="primary")
         self._stop_button = button("Stop", self._stop, icon="stop")
@@ -96,7 +98,7 @@ class ChatPanel(Frame):
                 classed(self._spent, "end"),
             ),
             *self._tray.rows,
-            self._usage,
+            classed(self._usage, "usage"),
         ]
 
     def _follow(self, _: object = None) -> None:
@@ -122,8 +124,7 @@ class ChatPanel(Frame):
         self._usage.value = rows.block.html if self._usage_toggle.value else ""
 
     def _report(self, problem: str) -> None:
-        html = line(self._without_keys(problem), style.ERROR).html
-        self._alert.value = problem and f'<div role="alert">{html}</div>'
+        self._alert.value = alert_html(self._without_keys(problem))
 
     def _without_keys(self, text: str) -> str:
         return blank_keys(text, self._workspace.client.known_keys())
@@ -166,9 +167,11 @@ class ChatPanel(Frame):
     def _answer(self, draft: _Draft) -> None:
         conversations = self._workspace.conversations
         former, answered = draft.entry, None
+        # Without the turn that it replaces, a retry could fall back to an earlier turn's model.
+        model = self._model.widget.value if former else self._model.chosen
         try:
             conversations.restart_cell(draft.place)
-            answered = self._ask(draft)
+            answered = self._ask(draft, model)
         except Exception as error:  # A thread's traceback would land in some other cell.
             self._report(str(error) if isinstance(error, NbllmError) else repr(error))
         if answered:
@@ -176,6 +179,7 @@ class ChatPanel(Frame):
         elif former:
             conversations.add(draft.place, former)
         else:
+            conversations.delete_cell(draft.place)  # A retry goes at the end as it is by then.
             self._prompt.value = self._prompt.value or self._without_keys(draft.text)
             self._tray.hold([*draft.attachments, *self._tray.attachments])
         self._worker = self._stream = None
@@ -183,7 +187,7 @@ class ChatPanel(Frame):
         if answered:  # The cells' turns are saved in their own outputs.
             self._keep_copy(joined(self._turns.block(x.entry) for x in self._drafts if x.entry))
 
-    def _ask(self, draft: _Draft) -> Entry | None:
+    def _ask(self, draft: _Draft, model: str | None) -> Entry | None:
         """Stream an answer, and give its turn unless it was stopped."""
         workspace = self._workspace
         self._turns.show(workspace.conversations.entries(self.session), keep_attempt=False)
@@ -191,7 +195,7 @@ class ChatPanel(Frame):
             Message("user", [*draft.images, TextPart(self._without_keys(draft.text))])
         )
         self._stream = workspace.ask(
-            draft.text, draft.attachments, self.session, cell=draft.place, model=self._model.chosen
+            draft.text, draft.attachments, self.session, cell=draft.place, model=model
         )
         if self._is_stopped:
             return None

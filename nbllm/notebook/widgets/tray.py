@@ -9,11 +9,11 @@ import ipywidgets
 from nbllm.content.attachment import Attachment
 from nbllm.core.errors import NbllmError
 from nbllm.core.messages import ImagePart
-from nbllm.notebook.widgets.frame import button, classed, discard, row, text_box
-from nbllm.render.block import line
+from nbllm.notebook.widgets.frame import alert_html, button, classed, discard, row, text_box
 from nbllm.render.parts import binary_html
 from nbllm.render.text import one_line
 
+TOO_LARGE = "Nothing was attached: an upload holds 10 MB at most. Use `%%chat --attach FILE`."
 NO_FIGURES = "No figure has been shown since nbllm was loaded. Run a cell that plots one."
 
 
@@ -30,7 +30,9 @@ class Tray:
             description="Figures", icon="line-chart", tooltip="Attach a figure from the notebook"
         )
         self._gallery, self._chips = row(), row()
-        self.buttons, self.rows = (self._upload, self._toggle), (self._gallery, self._chips)
+        self.buttons = (self._upload, self._toggle)
+        too_large = classed(text_box(alert_html(TOO_LARGE)), "too-large")  # widgets.js shows it.
+        self.rows = (too_large, self._gallery, self._chips)
         self._upload.observe(self._uploaded, "value")
         self._toggle.observe(self._offer_figures, "value")
 
@@ -62,7 +64,10 @@ class Tray:
     def _offer_figures(self, change: Any) -> None:
         figures = self._figures()[::-1] if change.new else []
         cards = [self._card(figure, number) for number, figure in enumerate(figures, 1)]
-        _fill(self._gallery, cards or [text_box(line(NO_FIGURES).html)] if change.new else [])
+        _fill(self._gallery, cards)
+        if change.new:
+            self._toggle.value = bool(cards)
+            self._report("" if cards else NO_FIGURES)
 
     def _card(self, figure: Attachment, number: int) -> Any:
         images = "".join(binary_html(part) for part in figure.parts if isinstance(part, ImagePart))
