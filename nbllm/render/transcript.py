@@ -93,6 +93,7 @@ class Transcript:
         self._end_reasoning(is_open=not result.content.strip())
         if result.reasoning.strip() and not self._has_reasoned:
             self._settled.append(reasoning_block(result.reasoning))
+            self._has_reasoned = True
         answer = answer_block(result) if self._answer or not self._running else Block()
         return joined([*self._settled, answer, *self._abandoned(), *ending(result, self._notes)])
 

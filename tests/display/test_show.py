@@ -56,6 +56,19 @@ def test_an_interrupt_closes_the_stream(run):
     assert run("print(stream.result.content, stream.result.finish_reason)").text == "Half None\n"
 
 
+def test_an_interrupt_that_comes_with_a_message_leaves_one_copy(run):
+    run("""
+publisher = get_ipython().display_pub
+def interrupt(*arguments, **keywords):
+    del publisher.publish
+    publisher.publish(*arguments, **keywords)
+    raise KeyboardInterrupt
+""")
+    call = "publisher.publish = interrupt\ntry: show(play({}))\nexcept KeyboardInterrupt: pass"
+    assert run(call.format("'Half', 100")).text == "Half\n\nInterrupted before the end."
+    assert run(call.format("'Whole'")).text.count("Whole") == 1
+
+
 def test_a_tool_prints_between_its_call_and_the_answer(run):
     steps = """'Let me see.', *tool_round('add', '{"a": 1}', '2', lambda: print('adding')), 'Two'"""
     cell = run(f"show(play({steps}))")

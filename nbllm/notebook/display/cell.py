@@ -12,14 +12,23 @@ class Output:
     """One plain output, which appears when it is first drawn on."""
 
     def __init__(self) -> None:
-        self._handle: Any = DisplayHandle()
-        self._send: Any = self._handle.display
+        self._handle: Any = None
+        self._is_displayed = False
 
     def __call__(self, block: Block) -> None:
-        # An output with empty text takes no room; one with no data at all makes nbconvert warn.
-        data = {"text/plain": block.text} | ({"text/html": block.html} if block.html else {})
-        self._send(data, raw=True)
-        self._send = self._handle.update
+        if self._is_displayed:
+            self._handle.update(_data(block), raw=True)
+            return
+        if self._handle:  # An interrupt came as it was being displayed, so it may be there or not.
+            self._handle.update(_data(Block()), raw=True)
+        self._handle = DisplayHandle()
+        self._handle.display(_data(block), raw=True)
+        self._is_displayed = True
+
+
+def _data(block: Block) -> dict[str, str]:
+    # An output with empty text takes no room; one with no data at all makes nbconvert warn.
+    return {"text/plain": block.text} | ({"text/html": block.html} if block.html else {})
 
 
 def skip_as_cell_result(shell: InteractiveShell, drawn: object) -> None:

@@ -55,8 +55,7 @@ def follow(stream: Stream[R], view: View) -> R:
     with _marking_failure(view), closing(stream.events()) as events:
         for event in events:
             frames.note(event)
-    view.finish(stream.result)
-    return stream.result
+    return _finished(view, stream.result)
 
 
 async def _ashow(stream: AsyncStream[R]) -> R:
@@ -70,8 +69,7 @@ async def _ashow(stream: AsyncStream[R]) -> R:
                     frames.note(event)
         finally:
             ticking.cancel()
-    view.finish(stream.result)
-    return _drawn(stream.result)
+    return _drawn(_finished(view, stream.result))
 
 
 class _Frames:
@@ -102,6 +100,15 @@ def _marking_failure(view: View) -> Iterator[None]:
     except BaseException as error:
         view.break_off(FAILED if isinstance(error, Exception) else INTERRUPTED)
         raise
+
+
+def _finished(view: View, result: R) -> R:
+    try:
+        view.finish(result)
+    except KeyboardInterrupt:  # The reply is whole by now, and must not be left looking unfinished.
+        view.finish(result)
+        raise
+    return result
 
 
 def _view() -> View:

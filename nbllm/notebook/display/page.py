@@ -53,6 +53,7 @@ class Page:
             if index == len(self._slots):
                 self._slots.append(self._new_slot())
             if group != self._shown.get(index, [Block()]):
+                self._shown[index] = []  # Unknown, should an interrupt come during the drawing.
                 self._slots[index](joined(group))
                 self._shown[index] = group
 
