@@ -18,7 +18,7 @@ from nbllm.chat.tool_runs import error_message, run_calls
 from nbllm.client.bridge import Job
 from nbllm.content.attachment import Attachment
 from nbllm.core.errors import NbllmError, ResponseModelValidationError
-from nbllm.core.events import NextRound
+from nbllm.core.events import Event, NextRound, ToolFinished
 from nbllm.core.messages import Message
 from nbllm.core.result import ChatResult
 
@@ -109,13 +109,18 @@ class Turn:
             return None
         if self._tool_rounds < config.max_tool_turns:
             self._tool_rounds += 1
-            self._extend(await run_calls(calls, self._plan.tools, job, self._exchange.channel.emit))
+            self._extend(await run_calls(calls, self._plan.tools, job, self._report))
             return NextRound()
         self._extend([error_message(call, "Not run: too many rounds of tools.") for call in calls])
         self._exchange.note(
             f"Stopped at the limit of {config.max_tool_turns} tool rounds, with calls not run."
         )
         return self._parse(result)
+
+    def _report(self, event: Event) -> None:
+        if isinstance(event, ToolFinished):
+            event.result = self._plan.without_keys(event.result)
+        self._exchange.channel.emit(event)
 
     def _parse(self, result: ChatResult) -> NextRound | None:
         config = self._plan.config

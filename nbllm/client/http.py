@@ -1,22 +1,20 @@
-"""HTTP: connections, proxies and certificates. No redirect is followed, since keys would go along.
-
-One shared pool slows to a crawl with dozens of calls at once. So each request in flight leases a
-transport of its own, with one connection, and returns it for the next.
-"""
+"""HTTP: connections, proxies and certificates. No redirect is followed: keys would go along."""
 
 import asyncio
+import atexit
+import io
 import ipaddress
 import os
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
-from weakref import WeakSet
 
-import httpx2
+import aiohttp
+from yarl import URL
 
-from nbllm.core.errors import ConfigError
+from nbllm.core.errors import SetupError
 from nbllm.formats.faults import BrokenReplyError
 
 CONNECT_SECONDS = 10
@@ -24,15 +22,12 @@ KEEP_ALIVE_SECONDS = 30
 MAX_BODY_BYTES = 128 * 2**20
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
 
-_HEADERS = {"user-agent": "nbllm", "accept": "*/*", "accept-encoding": "gzip"}
-_EXTENSIONS = {"timeout": {"connect": CONNECT_SECONDS}}
-_LIMITS = httpx2.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
-
-# A transport belongs to its loop, so a forked child never touches its parent's connections.
-_Place = tuple[asyncio.AbstractEventLoop, str, str | None, ssl.SSLContext]
-_idle: dict[_Place, dict[httpx2.AsyncHTTPTransport, asyncio.TimerHandle]] = {}
-_after_stream: WeakSet[httpx2.AsyncHTTPTransport] = WeakSet()
-_closing: set[asyncio.Task[None]] = set()
+_HEADERS = {"user-agent": "nbllm", "accept-encoding": "gzip", "content-type": "application/json"}
+_NOT_CONNECTED = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+)
 
 
 class HttpRequest(NamedTuple):
@@ -65,154 +60,154 @@ class Response(NamedTuple):
 @asynccontextmanager
 async def exchange(request: HttpRequest) -> AsyncIterator[Response]:
     """Send a request. The connection is closed on leaving, unless the body was read to its end."""
-    url, origin, is_local = _parse(request.url)
+    url, is_local = _parse(request.url)
     proxy = None if is_local else _proxy_for(url)
-    place = (asyncio.get_running_loop(), origin, proxy, _tls_context(url.scheme))
-    transport = _lease(place)
-    read_to_end = False
-
-    async def chunks(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
-        nonlocal read_to_end
-        size = 0
-        async with aclosing(response.aiter_bytes()) as body:
-            async for chunk in body:
-                if (size := size + len(chunk)) > MAX_BODY_BYTES:
-                    raise BrokenReplyError(f"is over {MAX_BODY_BYTES >> 20} MiB", transient=False)
-                yield chunk
-        read_to_end = True
-
     try:
-        response = await _send(transport, _prepare(url, request))
-        async with aclosing(chunks(response)) as body:
-            yield Response(response.status_code, response.headers, body)
-    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        async with (
+            await _connections().send(request, url, proxy) as response,
+            aclosing(_chunks(response)) as chunks,
+        ):
+            yield Response(response.status, response.headers, chunks)
+    except _NOT_CONNECTED as error:
         raise _unreachable(error, proxy, is_local) from None
-    except (httpx2.RequestError, ssl.SSLError) as error:
-        raise BrokenReplyError(
-            f"was cut off: {str(error).rstrip('.') or 'connection reset'}"
-        ) from None
-    finally:
-        if read_to_end:
-            _release(place, transport)
-        else:
-            await asyncio.shield(_close(transport))
+    except aiohttp.ClientResponseError:
+        raise BrokenReplyError("is not valid HTTP") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ssl.SSLError):
+        raise BrokenReplyError("was cut off: the connection closed") from None
 
 
-async def _send(transport: httpx2.AsyncHTTPTransport, request: httpx2.Request) -> httpx2.Response:
-    response = None
-    if transport in _after_stream:
-        # llama.cpp closes a connection just after a stream, unannounced, so the request can be
-        # lost on the way. The transport then opens another.
-        _after_stream.remove(transport)
-        with suppress(httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
-            response = await transport.handle_async_request(request)
-    response = response or await transport.handle_async_request(request)
-    if response.headers.get("content-type", "").startswith("text/event-stream"):
-        _after_stream.add(transport)
-    return response
+class _Connections:
+    """The pool of one loop."""
+
+    def __init__(self) -> None:
+        self._after_stream: set[URL] = set()
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_HEADERS,
+        )
+        atexit.register(self._close, asyncio.get_running_loop(), os.getpid())
+
+    def _close(self, loop: asyncio.AbstractEventLoop, owner: int) -> None:
+        if os.getpid() == owner:
+            with suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(self._session.close(), loop).result(1)
+
+    async def send(
+        self, request: HttpRequest, url: URL, proxy: URL | None
+    ) -> aiohttp.ClientResponse:
+        def attempt() -> Awaitable[aiohttp.ClientResponse]:
+            return self._session.request(
+                "GET" if request.body is None else "POST",
+                url,
+                headers=request.headers,
+                data=request.body and io.BytesIO(request.body),
+                proxy=proxy,
+                ssl=_tls_context() if url.scheme == "https" else True,
+                allow_redirects=False,
+            )
+
+        response = None
+        if url in self._after_stream:
+            # llama.cpp closes a connection just after a stream, unannounced, so the next request
+            # can be lost on the way.
+            self._after_stream.remove(url)
+            with suppress(aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+                response = await attempt()
+        response = response or await attempt()
+        if response.headers.get("content-type", "").startswith("text/event-stream"):
+            self._after_stream.add(url)
+        return response
 
 
-def _prepare(url: httpx2.URL, request: HttpRequest) -> httpx2.Request:
-    headers = {"host": url.netloc.decode(), **_HEADERS}
-    if request.body is not None:
-        headers |= {"content-type": "application/json", "content-length": str(len(request.body))}
-    return httpx2.Request(
-        "GET" if request.body is None else "POST",
-        url,
-        headers={**headers, **request.headers},
-        stream=httpx2.ByteStream(request.body or b""),
-        extensions=_EXTENSIONS,
-    )
+def _connections() -> _Connections:
+    # Kept on the loop, which a forked child never frees. Freeing would close the parent's sockets.
+    kept: dict[str, _Connections] = vars(asyncio.get_running_loop())
+    if "connections" not in kept:
+        kept["connections"] = _Connections()
+    return kept["connections"]
 
 
-def _lease(place: _Place) -> httpx2.AsyncHTTPTransport:
-    if idle := _idle.get(place):
-        transport, expiry = idle.popitem()
-        expiry.cancel()
-        return transport
-    _, _, proxy, context = place
+async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+    size, body = 0, response.content
+
+    def watch() -> None:
+        # When a chunk's framing is corrupt, aiohttp hangs up without telling the reader.
+        nonlocal watcher
+        if response.connection and response.connection.closed and not body.is_eof():
+            body.set_exception(aiohttp.ClientPayloadError())
+        watcher = asyncio.get_running_loop().call_later(1, watch)
+
+    watcher = asyncio.get_running_loop().call_later(1, watch)
     try:
-        return httpx2.AsyncHTTPTransport(context, limits=_LIMITS, proxy=proxy)
-    except ImportError:
-        raise ConfigError("A SOCKS proxy is set. Run `pip install socksio` to use it.") from None
-    except (ValueError, httpx2.InvalidURL):
-        raise ConfigError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a valid URL.") from None
-
-
-def _release(place: _Place, transport: httpx2.AsyncHTTPTransport) -> None:
-    def expire() -> None:
-        del _idle[place][transport]
-        if not _idle[place]:
-            del _idle[place]
-        _close(transport)
-
-    _idle.setdefault(place, {})[transport] = place[0].call_later(KEEP_ALIVE_SECONDS, expire)
-
-
-def _close(transport: httpx2.AsyncHTTPTransport) -> asyncio.Task[None]:
-    _closing.add(task := asyncio.create_task(transport.aclose()))
-    task.add_done_callback(_closing.discard)
-    return task
+        while chunk := await body.readany():
+            if (size := size + len(chunk)) > MAX_BODY_BYTES:
+                raise BrokenReplyError(f"is over {MAX_BODY_BYTES >> 20} MiB", transient=False)
+            yield chunk
+    finally:
+        watcher.cancel()
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str) -> tuple[httpx2.URL, str, bool]:
+def _parse(text: str) -> tuple[URL, bool]:
     try:
-        url = httpx2.URL(text)
-    except (httpx2.InvalidURL, UnicodeError):
-        raise ConfigError(f"{text.partition('?')[0]} is not a valid URL.") from None
-    is_local = url.host == "localhost" or url.host.endswith(".localhost")
+        url = URL(text)
+    except ValueError:
+        raise SetupError(f"{text.partition('?')[0]} is not a valid URL.") from None
+    is_local = f".{url.host}".endswith(".localhost")
     with suppress(ValueError):
-        address = ipaddress.ip_address(url.host)
+        address = ipaddress.ip_address(url.host or "")
         is_local = address.is_loopback or address.is_unspecified
-    return url, f"{url.scheme}://{url.host}:{url.port}", is_local
+    return url, is_local
 
 
-def _proxy_for(url: httpx2.URL) -> str | None:
+def _proxy_for(url: URL) -> URL | None:
     from urllib.request import getproxies, proxy_bypass
 
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.netloc.decode()):
+    if not proxy or proxy_bypass(url.authority):
         return None
     for entry in proxies.get("no", "").split(","):
         with suppress(ValueError):
-            if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry.strip(), strict=False):
+            network = ipaddress.ip_network(entry.strip(), strict=False)
+            if ipaddress.ip_address(url.host or "") in network:
                 return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(ValueError):
+        address = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if address.scheme in ("http", "https") and address.host:
+            return address
+    raise SetupError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http:// or https:// URL.")
 
 
-def _tls_context(scheme: str) -> ssl.SSLContext:
-    if scheme != "https":
-        return _unused_context()
+def _tls_context() -> ssl.SSLContext:
     variable = next(filter(os.environ.get, CERTIFICATE_VARIABLES), "")
     return _trusting(variable, os.environ.get(variable))
 
 
 @cache
-def _unused_context() -> ssl.SSLContext:
-    """A transport insists on one, and loading certificates takes longer than a call."""
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-@cache
 def _trusting(variable: str, path: str | None) -> ssl.SSLContext:
+    if path is None:
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        if path is None or variable.startswith("SSL_"):  # httpx2 reads these two itself.
-            return httpx2.create_ssl_context()
+        if variable.endswith("_DIR"):
+            return ssl.create_default_context(capath=path)
         return ssl.create_default_context(cafile=path)
     except OSError:
-        raise ConfigError(
-            f"{variable} names {path}, which is not a file of certificates."
-        ) from None
+        raise SetupError(f"{variable} names {path}, which is not a file of certificates.") from None
 
 
-def _unreachable(error: BaseException, proxy: str | None, is_local: bool) -> UnreachableError:
-    text = str(error) or "no answer"
-    if "certificate" in text.lower():
-        return UnreachableError(f"{text}. To trust your company's, set SSL_CERT_FILE", 0)
-    if "All connection attempts failed" in text:
-        text = "no connection"
-    return UnreachableError(
-        f"{text}, through the proxy" if proxy else text, 1 if is_local else None
-    )
+def _unreachable(error: Exception, proxy: URL | None, is_local: bool) -> UnreachableError:
+    """aiohttp's own text is not used whole, since it may hold the proxy's password."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        advice = "To trust your company's, set SSL_CERT_FILE"
+        return UnreachableError(f"{error.certificate_error}. {advice}", 0)
+    text = "no answer" if isinstance(error, TimeoutError) else "no connection"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        text = f"status {error.status}"
+    elif isinstance(error, aiohttp.ClientConnectorDNSError | aiohttp.ClientSSLError):
+        text = str(error.os_error)
+    return UnreachableError(text + ", through the proxy" * bool(proxy), 1 if is_local else None)

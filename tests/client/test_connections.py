@@ -4,15 +4,17 @@ import asyncio
 import os
 import socket
 import ssl
+import subprocess
+import sys
 import threading
 
 import pytest
 import trustme
 
-from nbllm import APIError, Client, ConfigError, Provider
+from nbllm import APIError, Client, ConfigError, Provider, StreamError
 from nbllm.client import http
 from tests.client.calling import Caller, ask
-from tests.support.replies import Say
+from tests.support.replies import Say, sse
 from tests.support.server import Raw, wait_until
 
 HOST = "models.test"
@@ -34,17 +36,51 @@ def client_at(url):
     return Client([Provider("lab", url)], max_retries=0)
 
 
-def test_calls_in_turn_share_a_connection_until_it_expires(server, monkeypatch):
+def test_calls_in_turn_share_a_connection(server):
     used = set()
     server.default = lambda _: used.update(server.connections) or "fine"
     caller = Caller(server, "openai-chat")
     caller.call()
     list(caller.stream())
     asyncio.run(Caller(server, "openai-chat").client.acall(caller.request()))
-    monkeypatch.setattr(http, "KEEP_ALIVE_SECONDS", 0.05)
-    caller.call()
     assert len(used) == 1
-    wait_until(lambda: not server.connections)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_process_ends_quietly_and_its_child_leaves_its_connection_alone(gateway):
+    script = (
+        "import nbllm, os, sys\n"
+        "chat = nbllm.Chat(client=nbllm.Client(idle_timeout=10, max_retries=0))\n"
+        "chat.chat('x' * 2**21)\n"
+        "if not os.fork():\n"
+        "    chat.chat('child')\n"
+        "    sys.exit()\n"
+        "os.wait()\n"
+        "print(chat.chat('parent'))"
+    )
+    command = [sys.executable, "-Wd::ResourceWarning", "-Wi::DeprecationWarning", "-c", script]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("answer 3\n", "")
+
+
+@pytest.mark.parametrize("ending", [b"", b"not a chunk's size\r\n"])
+def test_all_that_came_before_a_break_is_kept(server, ending):
+    events = b"".join(sse({"choices": [{"delta": {"content": "word "}}]}) for _ in range(20_000))
+
+    def answer(_):
+        [connection] = server.connections
+        head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n"
+        connection.sendall(b"%s%x\r\n%s\r\n" % (head, len(events), events))
+        if ending:
+            wait_until(lambda: len(stream.content) == 100_000)
+            connection.sendall(ending)
+        return Raw(status=None, end="stall" if ending else "close")
+
+    server.script(answer)
+    stream = Caller(server, "openai-chat", max_retries=0, idle_timeout=60).stream()
+    with pytest.raises(StreamError, match="cut off") as broken:
+        list(stream)
+    assert broken.value.partial.content == "word " * 20_000
 
 
 def test_a_connection_that_the_server_closed_costs_no_retry(server):

@@ -109,5 +109,5 @@ def test_asking_about_models_loads_no_heavy_library():
     code = """
 import sys, nbllm.local as local
 assert local.is_installed() and local.identify("") and local.list_models()
-print({"numpy", "gguf", "huggingface_hub", "xllamacpp", "httpx2"} & set(sys.modules))"""
+print({"numpy", "gguf", "huggingface_hub", "xllamacpp", "aiohttp"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -121,10 +121,10 @@ def test_unloading_leaves_no_hook_and_reloading_keeps_the_conversation(gateway, 
 
 def test_the_way_to_the_first_answer_loads_no_heavy_library(kernel):
     heavy = "{'pydantic', 'PIL', 'numpy', 'narwhals', 'ipywidgets', 'rich', 'genai_prices'}"
-    loaded = f"sorted(({heavy} | {{'httpx2'}}) & set(__import__('sys').modules))"
+    loaded = f"sorted(({heavy} | {{'aiohttp'}}) & set(__import__('sys').modules))"
     assert kernel.value(loaded) == "[]"
     kernel.run("%chat Hi")
-    assert kernel.value(loaded) == "['httpx2']"
+    assert kernel.value(loaded) == "['aiohttp']"
 
 
 def test_terminal_ipython_answers_and_lists_models(gateway):
