@@ -131,6 +131,7 @@ def _connections() -> _Connections:
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
     size, body = 0, response.content
+    watcher: asyncio.TimerHandle
 
     def watch() -> None:
         # When a chunk's framing is corrupt, aiohttp hangs up without telling the reader.
