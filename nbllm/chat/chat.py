@@ -1,6 +1,7 @@
 """A conversation with a model."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -41,7 +42,7 @@ class Chat:
         self.model: str | None = self.defaults.pop("model")
         self.history: list[Message] = list(self.defaults.pop("history", None) or ())
         self.usage = Usage()
-        self._replay = Replay()
+        self._seen: Counter[str] = Counter()
         if tools := self.defaults.get("tools"):
             from nbllm.chat.tools import as_registry
 
@@ -121,7 +122,7 @@ class Chat:
         plan = Plan(config, self.client)
         history = self.history if config.history is None else config.history
         turn = Turn(plan, history, plan.opening(history))
-        replay = self._replay if config.replay else None
+        replay = Replay(seen=self._seen) if config.replay else None
 
         async def work(job: Job[Reply]) -> Reply:
             destination = await find_destination(self.client, plan.model, replay)

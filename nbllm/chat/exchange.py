@@ -9,7 +9,7 @@ from importlib import import_module
 from nbllm.chat.costs import Charge
 from nbllm.chat.plan import Plan
 from nbllm.chat.replay import Destination, Recording, Replay
-from nbllm.chat.store import StoreError, current_store
+from nbllm.chat.store import StoreError
 from nbllm.client.endpoint import is_offline
 from nbllm.content.fit import fit_messages
 from nbllm.core.errors import ConfigError, NbllmError, SetupError
@@ -41,7 +41,7 @@ class Exchange:
 
     def __post_init__(self) -> None:
         replay, destination = self.channel.replay, self.channel.destination
-        store = replay and current_store()
+        store = replay and replay.store
         self._recording = Recording(store, replay, destination) if store and replay else None
 
     async def ask(self, request: ChatRequest) -> ChatResult:

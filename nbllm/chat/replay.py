@@ -36,28 +36,31 @@ class Destination:
 
 @dataclass
 class Replay:
-    """Replay for one cell's run, one `map` or one `Chat`. `fresh` stores without looking up."""
+    """How a turn or a `map` uses the store. `fresh` stores without looking up.
+
+    `seen` counts the identical requests of one cell's run, one `map` or one `Chat`.
+    """
 
     fresh: bool = False
     seen: Counter[str] = field(default_factory=Counter)
+    store: Store | None = field(default_factory=current_store)
 
 
 async def find_destination(client: Client, model: str, replay: Replay | None) -> Destination:
     """Resolve a model's name, from the store if the client cannot or may not."""
-    if replay and is_offline() and (remembered := _remembered(model)):
+    if replay and is_offline() and (remembered := _remembered(model, replay.store)):
         return remembered
     try:
         route = await client.resolve(model)
     except NbllmError as problem:
-        if replay and (remembered := _remembered(model)):
+        if replay and (remembered := _remembered(model, replay.store)):
             return replace(remembered, problem=str(problem))
         raise
     identity = digest([route.provider, route.address, route.model]) if replay else ""
     return Destination(model, route.name, identity, route.prices, route)
 
 
-def _remembered(model: str) -> Destination | None:
-    store = current_store()
+def _remembered(model: str, store: Store | None) -> Destination | None:
     try:
         stored = store and store.read(f"model:{digest(model)}")
         return Destination(model, *json.loads(stored)) if stored else None

@@ -45,6 +45,7 @@ class Workers:
     max_cost: float | None
     meter: Callable[[Charge], None] | None
     pace: Pace = field(init=False)
+    _turnstile: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run(self, job: Job[None]) -> None:
         """Work until every row has an answer or an error."""
@@ -76,12 +77,14 @@ class Workers:
 
     async def _work(self, job: Job[None], destination: Destination) -> None:
         for position, row in self.rows:
+            # One row starts in each pass of the loop, so its request leaves at once and not after
+            # all the others. This is also an interrupt's chance while rows are replayed.
+            async with self._turnstile:
+                await asyncio.sleep(0)
             reply = await self._answer(job, destination, row)
             self.results.put(position, reply)
             self.tally.count(position, reply)
             self.tally.status = RATE_LIMITED if self.pace.is_slowed else ""
-            if reply.replayed or reply.error:
-                await asyncio.sleep(0)  # Nothing was awaited, and an interrupt needs its chance.
 
     async def _answer(self, job: Job[None], destination: Destination, row: dict[str, Any]) -> Reply:
         traffic = _RowTraffic(self)
