@@ -49,6 +49,7 @@ class Row(NamedTuple):
     family: str | None = None  # A pattern for the bare ids that are its own.
     prices: str | None = None
     media: MediaLimits | None = None
+    max_request_megabytes: int | None = None
     dialect: Dialect = GATEWAY
     gateway_elsewhere: bool = False  # Its URL variable usually names some other server.
     key_header: str | None = None
@@ -66,6 +67,7 @@ ROWS = {
         family=r"(gpt-(?!oss)|chatgpt-|o\d\b)",
         prices="openai",
         media=_OPENAI_MEDIA,
+        max_request_megabytes=512,
         dialect=_OPENAI,
         gateway_elsewhere=True,
     ),
@@ -76,6 +78,7 @@ ROWS = {
         key_aliases=("ANTHROPIC_AUTH_TOKEN",),
         family="claude-",
         prices="anthropic",
+        max_request_megabytes=32,
         dialect=_NATIVE,
     ),
     "gemini": Row(
@@ -86,6 +89,7 @@ ROWS = {
         url_aliases=("GOOGLE_GEMINI_BASE_URL",),
         family="gemini-",
         prices="google",
+        max_request_megabytes=100,
         dialect=_NATIVE,
     ),
     "deepseek": Row(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import ceil
 from urllib.parse import parse_qsl, urlsplit
 
 from pydantic_core import to_json
@@ -14,6 +15,8 @@ from nbllm.client.http import HttpRequest
 from nbllm.core.errors import ConfigError, require
 from nbllm.core.secrets import BLANK, blank_keys
 from nbllm.formats.wire import Format, Outgoing
+
+SIZE_ADVICE = "Send fewer or smaller images and files (`--new` starts a conversation)."
 
 _SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|passw|credential|sig", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -61,7 +64,15 @@ class Endpoint:
         headers = {**outgoing.headers, **self._key_headers(wire)}
         headers.update((name.lower(), value) for name, value in self.headers.items())
         body = None if outgoing.body is None else to_json(outgoing.body, inf_nan_mode="strings")
+        self._check_size(len(body or b"") / 2**20)
         return HttpRequest(base + outgoing.path + query, headers, body)
+
+    def _check_size(self, megabytes: float) -> None:
+        if (most := self.row.max_request_megabytes) and megabytes > most:
+            raise ConfigError(
+                f"With its earlier turns and files, the request is {ceil(megabytes)} MB, "
+                f"and {self.name} takes at most {most} MB. {SIZE_ADVICE}"
+            )
 
     def _key_headers(self, wire: Format) -> dict[str, str]:
         if not self.key:

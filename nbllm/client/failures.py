@@ -1,12 +1,13 @@
 """A failed attempt: whether to try again, and what to tell the user."""
 
+import asyncio
 import random
 import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from nbllm.client.endpoint import Endpoint
+from nbllm.client.endpoint import SIZE_ADVICE, Endpoint
 from nbllm.client.http import Response, UnreachableError
 from nbllm.core.errors import (
     APIError,
@@ -28,6 +29,7 @@ FIRST_DELAY = 0.5
 LONGEST_BACKOFF = 8
 LONGEST_DELAY = 120
 MAX_ERROR_BYTES = 2**20
+ERROR_BODY_SECONDS = 5
 SHOWN_CHARS = 600
 
 _CLASSES = {"key": AuthError, "rate": RateLimitError, "context": ContextLengthError}
@@ -43,10 +45,13 @@ _ADVICE = {
 async def read_error(response: Response) -> ProviderError:
     """The error in a response that is not a success."""
     body = bytearray()
-    async for chunk in response.chunks:
-        body += chunk
-        if len(body) > MAX_ERROR_BYTES:
-            break
+    # The status says what happened, even if the words are cut off.
+    with suppress(BrokenReplyError, TimeoutError):
+        async with asyncio.timeout(ERROR_BODY_SECONDS):
+            async for chunk in response.chunks:
+                body += chunk
+                if len(body) > MAX_ERROR_BYTES:
+                    break
     text = body.decode(errors="replace")
     parsed = parse_json(body.strip().removeprefix(b"data:"))
     error = ProviderError(response.status, parsed, "" if text.lstrip().startswith("<") else text)
@@ -124,6 +129,8 @@ def public_error(fault: Fault, endpoint: Endpoint, more: str = "") -> NbllmError
 def _advice(fault: Fault, endpoint: Endpoint) -> str:
     address = f"Check the address ({endpoint.url_source})."
     if isinstance(fault, UnreachableError):
+        if fault.advice:
+            return fault.advice
         first = "Check your connection" if endpoint.row.hosted else "Start the server"
         return f"{first}, or correct the address ({endpoint.url_source})."
     if isinstance(fault, BrokenReplyError):
@@ -137,6 +144,8 @@ def _advice(fault: Fault, endpoint: Endpoint) -> str:
         return f"It asks you to wait {fault.delay:,.0f} s."
     if 300 <= fault.status < 400:
         return f"nbllm follows no redirect, since the key would go along. {address}"
+    if cause is None and fault.status == 413:
+        return SIZE_ADVICE
     if cause is None and fault.status in (404, 405):
         return address
     return _ADVICE.get(cause or "", "Try again later." if fault.transient else "")

@@ -6,6 +6,7 @@ import io
 import ipaddress
 import os
 import ssl
+import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import cache, lru_cache
@@ -20,6 +21,7 @@ from nbllm.formats.faults import BrokenReplyError
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 30
 MAX_BODY_BYTES = 128 * 2**20
+MAX_HEADER_BYTES = 2**16
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
 
 _HEADERS = {"user-agent": "nbllm", "accept-encoding": "gzip", "content-type": "application/json"}
@@ -28,6 +30,13 @@ _NOT_CONNECTED = (
     aiohttp.ConnectionTimeoutError,
     aiohttp.ClientHttpProxyError,
 )
+_HUNG_UP = (
+    aiohttp.ServerDisconnectedError,
+    aiohttp.ClientOSError,
+    aiohttp.ClientConnectionResetError,
+)
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ssl.SSLError)
+_CUT_OFF = "was cut off: the connection closed"
 
 
 class HttpRequest(NamedTuple):
@@ -44,9 +53,10 @@ class HttpRequest(NamedTuple):
 class UnreachableError(Exception):
     """No connection was made. `attempts` is how many more are worth making, if few."""
 
-    def __init__(self, text: str, attempts: int | None) -> None:
+    def __init__(self, text: str, attempts: int | None, advice: str = "") -> None:
         super().__init__(text)
         self.attempts = attempts
+        self.advice = advice
 
 
 class Response(NamedTuple):
@@ -72,8 +82,8 @@ async def exchange(request: HttpRequest) -> AsyncIterator[Response]:
         raise _unreachable(error, proxy, is_local) from None
     except aiohttp.ClientResponseError:
         raise BrokenReplyError("is not valid HTTP") from None
-    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, ssl.SSLError):
-        raise BrokenReplyError("was cut off: the connection closed") from None
+    except _BROKEN:
+        raise BrokenReplyError(_CUT_OFF) from None
 
 
 class _Connections:
@@ -83,9 +93,10 @@ class _Connections:
         self._after_stream: set[URL] = set()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=_HEADERS,
+            max_field_size=MAX_HEADER_BYTES,
         )
         atexit.register(self._close, asyncio.get_running_loop(), os.getpid())
 
@@ -97,14 +108,24 @@ class _Connections:
     async def send(
         self, request: HttpRequest, url: URL, proxy: URL | None
     ) -> aiohttp.ClientResponse:
+        headers, tunnel_headers = request.headers, None
+        if proxy and proxy.user:
+            # aiohttp would take it from the URL, but only in Latin-1, and would put it in errors.
+            login = aiohttp.encode_basic_auth(proxy.user, proxy.password or "")
+            proxy, tunnel_headers = proxy.with_user(None), {"proxy-authorization": login}
+            if url.scheme == "http":
+                headers = {**tunnel_headers, **headers}
+        uses_tls = "https" in (url.scheme, proxy and proxy.scheme)
+
         def attempt() -> Awaitable[aiohttp.ClientResponse]:
             return self._session.request(
                 "GET" if request.body is None else "POST",
                 url,
-                headers=request.headers,
+                headers=headers,
                 data=request.body and io.BytesIO(request.body),
                 proxy=proxy,
-                ssl=_tls_context() if url.scheme == "https" else True,
+                proxy_headers=tunnel_headers,
+                ssl=_tls_context() if uses_tls else True,
                 allow_redirects=False,
             )
 
@@ -113,7 +134,7 @@ class _Connections:
             # llama.cpp closes a connection just after a stream, unannounced, so the next request
             # can be lost on the way.
             self._after_stream.remove(url)
-            with suppress(aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            with suppress(*_HUNG_UP):
                 response = await attempt()
         response = response or await attempt()
         if response.headers.get("content-type", "").startswith("text/event-stream"):
@@ -146,6 +167,11 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, Non
             if (size := size + len(chunk)) > MAX_BODY_BYTES:
                 raise BrokenReplyError(f"is over {MAX_BODY_BYTES >> 20} MiB", transient=False)
             yield chunk
+    except (*_BROKEN, RuntimeError):  # The last is for a reader that comes after such a hang-up.
+        # aiohttp reports a break ahead of the bytes that came before it.
+        body.set_exception(None)  # type: ignore[arg-type]
+        yield body.read_nowait()
+        raise BrokenReplyError(_CUT_OFF) from None
     finally:
         watcher.cancel()
 
@@ -177,9 +203,13 @@ def _proxy_for(url: URL) -> URL | None:
                 return None
     with suppress(ValueError):
         address = URL(proxy if "://" in proxy else f"http://{proxy}")
-        if address.scheme in ("http", "https") and address.host:
+        is_misread = "@" in address.path_qs + address.fragment or ":" in (address.user or "")
+        if address.scheme in ("http", "https") and address.host and not is_misread:
             return address
-    raise SetupError("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http:// or https:// URL.")
+    raise SetupError(
+        "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http:// or https:// URL, "
+        "with the punctuation in any password percent-encoded."
+    )
 
 
 def _tls_context() -> ssl.SSLContext:
@@ -189,23 +219,32 @@ def _tls_context() -> ssl.SSLContext:
 
 @cache
 def _trusting(variable: str, path: str | None) -> ssl.SSLContext:
-    if path is None:
+    has_keychain = sys.platform in ("darwin", "win32")
+    if path is None and (has_keychain or not ssl.get_default_verify_paths().cafile):
+        # Where OpenSSL has a file of its own, truststore would parse it for every connection.
         import truststore
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         if variable.endswith("_DIR"):
-            return ssl.create_default_context(capath=path)
-        return ssl.create_default_context(cafile=path)
+            context = ssl.create_default_context(capath=path)
+        else:
+            context = ssl.create_default_context(cafile=path)
     except OSError:
         raise SetupError(f"{variable} names {path}, which is not a file of certificates.") from None
+    # From 3.13 Python alone refuses loosely written authorities, as many companies' are.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 def _unreachable(error: Exception, proxy: URL | None, is_local: bool) -> UnreachableError:
     """aiohttp's own text is not used whole, since it may hold the proxy's password."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        advice = "To trust your company's, set SSL_CERT_FILE"
-        return UnreachableError(f"{error.certificate_error}. {advice}", 0)
+        advice = "To trust your company's certificate, set SSL_CERT_FILE."
+        return UnreachableError(str(error.certificate_error), 0, advice)
+    if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == 407:
+        advice = "Check the name and password in HTTPS_PROXY."
+        return UnreachableError("the proxy answered 407", 0, advice)
     text = "no answer" if isinstance(error, TimeoutError) else "no connection"
     if isinstance(error, aiohttp.ClientHttpProxyError):
         text = f"status {error.status}"

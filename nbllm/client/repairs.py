@@ -122,8 +122,11 @@ _RULES: list[tuple[str, Changes | Fix]] = [
         lacking("schema"),
     ),
     (_refused("response_format|json_object|json mode"), lacking("schema", "json")),
-    # The rest.
+    # Tool rounds.
+    (r"role .user. after role .tool", lacking("user_after_result")),
+    (r"tool call id .*length of 9", lacking("foreign_ids")),
     (r"multimodal function responses", lacking("media_in_results")),
+    # The rest.
     (_refused(r"\bstop(_sequences)?\b"), lacking("stop")),
     (_refused(r"\bseed\b"), lacking("seed")),
     (_refused("parallel_tool_calls"), lacking("parallel_tool_calls")),

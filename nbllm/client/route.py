@@ -24,7 +24,6 @@ class Route:
     address: str
     media: MediaLimits
     prices: str | None
-    enforces_schema: bool
 
 
 def route_to(endpoint: Endpoint, model: str) -> Route:
@@ -46,5 +45,4 @@ def route_to(endpoint: Endpoint, model: str) -> Route:
         address=address,
         media=FORMAT_MEDIA.get(endpoint.format) or row.media or _PLAIN_MEDIA,
         prices=endpoint.prices,
-        enforces_schema="schema" not in row.dialect.lacks,
     )

@@ -3,18 +3,18 @@
 import json
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from nbllm.core.events import Delta
 from nbllm.core.messages import NativeTurn, ThinkingBlock, ToolCall
 from nbllm.core.result import ChatResult
 from nbllm.core.usage import Usage
 from nbllm.formats.draft import Draft, Json
+from nbllm.formats.endings import Ending, ending_of
 from nbllm.formats.faults import BrokenReplyError, ProviderError, WrongFormatError
 from nbllm.formats.framing import DONE, Framer
 from nbllm.formats.turns import checksum, new_call_id
 
-Ending = Literal["length", "content_filter", "paused", "failed"]
 # What reading JSON of the wrong shape raises.
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
@@ -53,7 +53,7 @@ class Accumulator:
     to be whole, and `ended` once nothing more can follow.
     """
 
-    #: The finish reasons that mean more than "stop".
+    #: The finish reasons that mean more than "stop" in this format alone.
     ENDINGS: ClassVar[Mapping[str, Ending]] = {}
 
     def __init__(self, draft: Draft) -> None:
@@ -175,7 +175,7 @@ class Accumulator:
     def finish(self, reason: str | None, explanation: str | None = None) -> None:
         """Note why the model stopped, and raise if that is a failure."""
         self.raw_finish = as_text(reason) if reason else None
-        self.ending = self.ENDINGS.get(reason or "")
+        self.ending = (self.ENDINGS.get(reason) or ending_of(reason)) if reason else None
         if self.ending == "failed":
             message = f"The model stopped with {reason}. {explanation or ''}".strip()
             raise ProviderError(200, {"message": message, "code": reason})

@@ -1,5 +1,6 @@
 """Anthropic's Messages format."""
 
+import re
 from typing import ClassVar
 
 from nbllm.core.errors import require
@@ -7,7 +8,7 @@ from nbllm.core.messages import ImagePart, Message, Part, TextPart, ToolCall
 from nbllm.core.request import ToolDef
 from nbllm.core.usage import Usage
 from nbllm.formats import schemas, turns
-from nbllm.formats.accumulator import Accumulator, Ending, Pieces, as_text
+from nbllm.formats.accumulator import Accumulator, Pieces, as_text
 from nbllm.formats.anthropic_models import VERSION
 from nbllm.formats.anthropic_models import ask_model as ask_model
 from nbllm.formats.anthropic_models import ask_models as ask_models
@@ -15,6 +16,7 @@ from nbllm.formats.anthropic_models import read_model as read_model
 from nbllm.formats.anthropic_models import read_models as read_models
 from nbllm.formats.counts import count_at, usage_from
 from nbllm.formats.draft import Draft, Json, has_media
+from nbllm.formats.endings import Ending
 from nbllm.formats.wire import Outgoing
 
 RESERVED = frozenset({"stream", "model", "messages", "system", "tools"})
@@ -28,6 +30,8 @@ _SAMPLING_VERSION = {"anthropic-version": "2023-06-01"}  # The newer one refuses
 _EFFORTS = ("low", "medium", "high", "max")
 _BUDGETS = {"enabled": 10000, "low": 2048, "medium": 10000, "high": 16384, "max": 32768}
 _ADAPTIVE = {"type": "adaptive"}
+# This generation thinks by default, which no description says. Any other is known by its reply.
+_THINKS_UNASKED = re.compile(r"claude-[a-z]+-5\b")
 _THOUGHTS = ("thinking", "redacted_thinking")
 
 
@@ -55,17 +59,17 @@ def _thinking(draft: Draft) -> Json:
     shown = {} if "summary" in lacks else {"display": "summarized"}
     if level is None:
         # Asking for the text switches thinking on, unless it is on already.
-        is_on = draft.dialect.thinks_unasked or "disabled" in lacks
-        return (
-            {"thinking": _ADAPTIVE | shown}
-            if is_on and not lacks & {"thinking", "adaptive"}
-            else {}
+        is_on = (
+            "disabled" in lacks
+            or draft.dialect.thinks_unasked
+            or _THINKS_UNASKED.search(draft.model)
         )
+        can_ask = not lacks & {"thinking", "adaptive", "summary"}
+        return {"thinking": _ADAPTIVE | shown} if is_on and can_ask else {}
     if level == "disabled":
-        if form := next(
-            (form for form in ("disabled", "between_tools") if form not in lacks), None
-        ):
-            return {"thinking": {"type": form}}
+        for form in ("disabled", "between_tools"):
+            if form not in lacks:
+                return {"thinking": {"type": form}}
     elif "adaptive" in lacks or (draft.request.thinking_budget and "budget" not in lacks):
         budget = draft.request.thinking_budget or _BUDGETS[level]
         return {"thinking": {"type": "enabled", "budget_tokens": budget, **shown}}
@@ -153,7 +157,9 @@ def _blocks(turn: Message, draft: Draft) -> list[Json]:
     if turn.role == "tool":
         result: Json = {"type": "tool_result", "tool_use_id": turn.tool_call_id}
         result["content"] = parts if has_media(turn) else turn.text
-        return [result | {"is_error": True} if turn.is_error else result]
+        if turn.is_error:  # An error may not be empty.
+            result |= {"is_error": True, "content": result["content"] if parts else "Error"}
+        return [result]
     thoughts: list[Json] = [
         {"type": "redacted_thinking", "data": block.signature}
         if block.redacted
@@ -180,13 +186,7 @@ def _part(part: Part, draft: Draft) -> Json:
 class Decoder(Accumulator):
     """Reads a buffered message as blocks that start with all their content."""
 
-    ENDINGS: ClassVar[dict[str, Ending]] = {
-        "max_tokens": "length",
-        "model_context_window_exceeded": "length",
-        "refusal": "content_filter",
-        "pause_turn": "paused",
-        "schema_enforcement_failed": "failed",
-    }
+    ENDINGS: ClassVar[dict[str, Ending]] = {"pause_turn": "paused"}
 
     def __init__(self, draft: Draft) -> None:
         super().__init__(draft)
@@ -252,9 +252,8 @@ class Decoder(Accumulator):
 
     def _end(self) -> None:
         self.complete = self.ended = True
-        if self.draft.level is None and any(
-            t.signature and not t.texts for t in self.thoughts.values()
-        ):
+        hid_reasoning = any(block.signature and not block.texts for block in self.thoughts.values())
+        if hid_reasoning and self.draft.level is None:
             self.draft.learned["thinks_unasked"] = True
 
     def usage(self) -> Usage:

@@ -18,6 +18,7 @@ class Dialect(NamedTuple):
     - `thinking`, or one form of it: `adaptive`, `budget`, `effort`, `disabled`, `between_tools`
     - `summary` (reasoning as text), `signatures`, `echo` (reasoning sent back)
     - `named_choice`, `required_choice`, `none_choice`, `thinking_with_tools`, `media_in_results`
+    - `user_after_result` (with no answer between them), `foreign_ids` (of tool calls)
     - `schema`, `json`, `json_with_tools`, `cache`, `vision`
 
     `name:scope` holds only for this call (`now`), or while thinking is `on`, `off` or `unset`.

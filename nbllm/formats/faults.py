@@ -22,12 +22,17 @@ _BILLING_CODES = frozenset(
     ]  # The four-digit codes are Z.ai's.
 ) | {str(code) for code in range(1308, 1322) if code != 1312}
 _RATE_CODES = frozenset(
-    {"429", "rate_limit_error", "rate_limit_exceeded", "rate_limit_reached_error"}
+    {"429", "1302", "rate_limit_error", "rate_limit_exceeded", "rate_limit_reached_error"}
 )
 _TRANSIENT_CODES = _RATE_CODES | frozenset(
     [
         "408",
         "409",
+        "1305",
+        "internal_error",
+        "internal_server_error",
+        "service_unavailable",
+        "service_unavailable_error",
         "overloaded_error",
         "api_error",
         "timeout_error",
@@ -44,9 +49,11 @@ _BILLING = (
 )
 _BAD_KEY = r"api_key_invalid|(invalid|incorrect|wrong).api.key|api key (not valid|expired)"
 _TOO_LONG = (
-    r"context_length_exceeded|exceed_context_size|maximum (context|prompt) length"
+    r"context.(length|window).exceed|exceed_context_size|maximum (context|prompt|model) length"
     r"|(prompt|input) (is )?too long|exceeds the maximum number of tokens|exceeded model token"
-    r"|(exceeds?|longer than) (the )?(available |model's )?context|maximum model length"
+    r"|(exceeds?|(longer|greater) than) (the )?(available |model's )?context"
+    r"|(prompt|input) (tokens? )?(count of \d+ )?exceeds? (the )?(max length|(configured )?limit)"
+    r"|reduce the length of the messages|range of input length|.inputs. tokens \+"
 )
 _NO_MODEL = r"model_not_found|(invalid|unknown|not a valid) model|model not exist"
 _NO_VISION = (

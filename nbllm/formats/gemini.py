@@ -11,9 +11,10 @@ from nbllm.core.model import Model
 from nbllm.core.request import ToolDef
 from nbllm.core.usage import Usage
 from nbllm.formats import schemas, turns
-from nbllm.formats.accumulator import Accumulator, Ending, as_text
+from nbllm.formats.accumulator import Accumulator, as_text
 from nbllm.formats.counts import count_at, usage_from
 from nbllm.formats.draft import Draft, Json
+from nbllm.formats.endings import Ending
 from nbllm.formats.wire import Outgoing
 
 RESERVED = frozenset(
@@ -27,14 +28,6 @@ UNSIGNED = b64encode(b"skip_thought_signature_validator").decode()
 _EFFORTS = ("minimal", "low", "medium", "high", "xhigh")
 _BUDGETS = {"disabled": 0, "enabled": -1, "low": 2048, "medium": 8192, "high": 24576, "max": 32768}
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
-_FILTERS = (
-    "SAFETY RECITATION BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION PUP_LIMITED_DISABLED "
-    "IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION"
-)
-_FAILURES = (
-    "MALFORMED_FUNCTION_CALL MALFORMED_RESPONSE UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS "
-    "MISSING_THOUGHT_SIGNATURE LANGUAGE OTHER"
-)
 
 
 def encode(draft: Draft) -> Outgoing:
@@ -87,7 +80,7 @@ def _thinking(draft: Draft) -> Json:
     config: Json = {} if level == "disabled" else {"includeThoughts": True}
     if level is None:
         return config
-    if "budget" in draft.lacks or not (asked is not None or "effort" in draft.lacks):
+    if "budget" in draft.lacks or (asked is None and "effort" not in draft.lacks):
         effort = draft.choose_effort(_EFFORTS)
         return config | {"thinkingLevel": effort.upper()} if effort else config
     wanted = budget = asked or _BUDGETS[level]
@@ -150,12 +143,7 @@ def _part(part: Part) -> Json:
 class Decoder(Accumulator):
     """Each streamed event is a whole response that holds only the new parts."""
 
-    ENDINGS: ClassVar[dict[str, Ending]] = {
-        "MAX_TOKENS": "length",
-        "CONTINUATION": "paused",
-        **dict.fromkeys(_FILTERS.split(), "content_filter"),
-        **dict.fromkeys(_FAILURES.split(), "failed"),
-    }
+    ENDINGS: ClassVar[dict[str, Ending]] = {"CONTINUATION": "paused", "OTHER": "failed"}
 
     def __init__(self, draft: Draft) -> None:
         super().__init__(draft)
@@ -174,9 +162,7 @@ class Decoder(Accumulator):
             if (reason := candidate.get("finishReason")) and reason != "FINISH_REASON_UNSPECIFIED":
                 self.finish(reason, candidate.get("finishMessage"))
                 self.complete = True
-        if "promptFeedback" in event and (
-            reason := (event["promptFeedback"] or {}).get("blockReason")
-        ):
+        if (feedback := event.get("promptFeedback")) and (reason := feedback.get("blockReason")):
             self.raw_finish, self.ending, self.complete = as_text(reason), "content_filter", True
 
     def _part(self, part: Json) -> None:
@@ -193,8 +179,8 @@ class Decoder(Accumulator):
             if signature:
                 self.thought(self._thought).sign(signature)
                 self._thought += 1
-            elif part.get("thought") or not part.get("text", part):
-                return
+            elif part.get("thought") or not part or ("text" in part and not part["text"]):
+                return  # Only a signature makes a thought or an empty part worth replaying.
             if "inlineData" in part and not part.get("thought"):
                 self.draft.note("also sent an image or a recording, which nbllm does not show.")
         self._parts.append(part)

@@ -10,9 +10,10 @@ from nbllm.core.messages import FilePart, ImagePart, Message
 from nbllm.core.model import Model
 from nbllm.core.usage import Usage
 from nbllm.formats import turns
-from nbllm.formats.accumulator import Accumulator, Ending, as_text
+from nbllm.formats.accumulator import Accumulator, as_text
 from nbllm.formats.counts import count_at, usage_from
 from nbllm.formats.draft import Draft, Json, has_images, has_media
+from nbllm.formats.endings import Ending
 from nbllm.formats.faults import ProviderError
 from nbllm.formats.openai_chat import function_tool
 from nbllm.formats.wire import Outgoing
@@ -105,11 +106,7 @@ def _message(turn: Message, draft: Draft) -> Json:
 class Decoder(Accumulator):
     """A buffered body is a stream of one line."""
 
-    ENDINGS: ClassVar[dict[str, Ending]] = {
-        "length": "length",
-        "load": "failed",
-        "unload": "failed",
-    }
+    ENDINGS: ClassVar[dict[str, Ending]] = {"load": "failed", "unload": "failed"}
 
     def feed(self, event: Json) -> None:
         self.model = event.get("model") or self.model

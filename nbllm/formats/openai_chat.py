@@ -1,14 +1,15 @@
 """Chat Completions, and the dialects of it that most other servers speak."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from nbllm.core.messages import ImagePart, Message, Part, TextPart, ToolCall
 from nbllm.core.request import TOOL_MODES, ToolDef
 from nbllm.core.usage import Usage
 from nbllm.formats import schemas, turns
-from nbllm.formats.accumulator import Accumulator, Ending, Pieces, as_text
+from nbllm.formats.accumulator import Accumulator, Pieces, as_text
 from nbllm.formats.counts import openai_usage
 from nbllm.formats.draft import Draft, Json, has_media
+from nbllm.formats.faults import ProviderError
 from nbllm.formats.framing import parse_json
 from nbllm.formats.openai_common import ask_models as ask_models
 from nbllm.formats.openai_common import json_format
@@ -20,6 +21,8 @@ KEY_HEADER = None
 PATH_PREFIXES = ("/chat/completions",)
 
 _EFFORTS = ("none", "low", "medium", "high")
+# Servers refuse an empty turn, and chat templates refuse a missing one.
+_NO_ANSWER = "(no answer)"
 _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
 
@@ -93,6 +96,13 @@ def _messages(draft: Draft) -> list[Json]:
         if marks and any(block.cache for block in system):
             messages[0]["content"] = [_marked(b.text, b.cache)[0] for b in system]
     for turn in turns.with_media_after_results(turns.conversation(draft)):
+        if (
+            "user_after_result" in draft.lacks
+            and turn.role == "user"
+            and messages
+            and messages[-1]["role"] == "tool"
+        ):
+            messages.append({"role": "assistant", "content": _NO_ANSWER})
         message = _message(turn, draft)
         if marks and turn.cache and message["content"]:
             message["content"] = _marked(message["content"], True)
@@ -136,6 +146,8 @@ def _assistant(turn: Message, draft: Draft) -> Json:
     message: Json = {"role": "assistant", "content": turn.text}
     if turn.tool_calls:
         message["tool_calls"] = [_call(call) for call in turn.tool_calls]
+    elif not turn.text.strip():
+        message["content"] = _NO_ANSWER
     if "echo" in draft.lacks:
         return message
     kept = next(iter(turns.native_blocks(turn)), {})
@@ -144,7 +156,10 @@ def _assistant(turn: Message, draft: Draft) -> Json:
     field = kept.get("reasoning_field", "reasoning_content")
     if field == "content":  # Mistral.
         thought = {"type": "thinking", "thinking": [{"type": "text", "text": turn.reasoning}]}
-        message["content"] = [thought, *(_part(part, draft) for part in turns.parts_of(turn))]
+        text = message["content"]
+        message["content"] = [thought]
+        if text.strip():
+            message["content"].append({"type": "text", "text": text})
     elif turn.reasoning:
         message[field] = turn.reasoning
     if draft.dialect.empty_echo is not None and (draft.request.tools or turn.tool_calls):
@@ -153,9 +168,9 @@ def _assistant(turn: Message, draft: Draft) -> Json:
 
 
 def _call(call: ToolCall) -> Json:
-    # Servers that render a chat template fail on arguments that they cannot parse.
-    is_json = parse_json(call.arguments.encode(errors="replace")) is not None
-    function = {"name": call.name, "arguments": call.arguments if is_json else "{}"}
+    # Servers that render a chat template fail on arguments that are not an object.
+    is_object = isinstance(parse_json(call.arguments.encode(errors="replace")), dict)
+    function = {"name": call.name, "arguments": call.arguments if is_object else "{}"}
     wire: Json = {"id": call.id, "type": "function", "function": function}
     if call.signature:
         wire["extra_content"] = {"google": {"thought_signature": call.signature}}
@@ -164,13 +179,6 @@ def _call(call: ToolCall) -> Json:
 
 class Decoder(Accumulator):
     """Reads a chunk's `delta` and a buffered body's `message` alike."""
-
-    ENDINGS: ClassVar[dict[str, Ending]] = {
-        **dict.fromkeys(("length", "model_length", "model_context_window_exceeded"), "length"),
-        **dict.fromkeys(("content_filter", "sensitive"), "content_filter"),
-        **dict.fromkeys(("error", "abort", "aborted", "network_error"), "failed"),
-        "insufficient_system_resource": "failed",
-    }
 
     def __init__(self, draft: Draft) -> None:
         super().__init__(draft)
@@ -194,7 +202,7 @@ class Decoder(Accumulator):
     def _choice(self, choice: Json) -> None:
         self._has_choice = True
         if choice.get("error"):
-            self.finish("error", str(choice["error"].get("message")))
+            raise ProviderError(200, {"error": choice["error"]})
         delta = choice.get("delta")
         is_whole = delta is None and choice.get("message") is not None
         if delta := choice["message"] if is_whole else delta:

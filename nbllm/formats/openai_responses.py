@@ -6,9 +6,10 @@ from nbllm.core.messages import ImagePart, Message, Part, TextPart
 from nbllm.core.request import TOOL_MODES, ToolDef
 from nbllm.core.usage import Usage
 from nbllm.formats import turns
-from nbllm.formats.accumulator import Accumulator, Ending, Pieces, as_text
+from nbllm.formats.accumulator import Accumulator, Pieces, as_text
 from nbllm.formats.counts import openai_usage
 from nbllm.formats.draft import Draft, Json, has_media
+from nbllm.formats.endings import Ending
 from nbllm.formats.faults import ProviderError
 from nbllm.formats.openai_common import ask_models as ask_models
 from nbllm.formats.openai_common import json_format
@@ -104,7 +105,7 @@ def _part(part: Part, draft: Draft) -> Json:
 
 def _assistant(turn: Message) -> list[Json]:
     said: list[Json] = []
-    if turn.text:
+    if turn.text.strip():
         said.append({"type": "message", "role": "assistant", "content": turn.text})
     said += (
         {

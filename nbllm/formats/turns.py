@@ -13,13 +13,14 @@ from nbllm.core.messages import BinaryPart, FilePart, Message, Part, TextPart, T
 from nbllm.formats.draft import Draft, Json, has_media
 
 PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_NOT_IN_A_NAME = re.compile(r"^[^A-Za-z_]|^$|[^A-Za-z0-9_-]")
 
 
 def conversation(draft: Draft, *, strict_ids: bool = False) -> list[Message]:
     """The turns to send, without system turns or another provider's reasoning.
 
-    Each tool result has its name. Another provider's call ids, or with `strict_ids` anyone's
-    but this provider's, are replaced if they repeat or are not portable.
+    Each tool result has its call's id and name. Another provider's calls, or with `strict_ids`
+    anyone's but this provider's, get ids and names that every provider takes.
     """
     turns = []
     calls: dict[str | None, ToolCall] = {}
@@ -30,13 +31,12 @@ def conversation(draft: Draft, *, strict_ids: bool = False) -> list[Message]:
             turn = _for_provider(turn, draft)
             if given := turn.tool_calls:
                 if turn.provider != draft.provider and (strict_ids or turn.provider):
-                    turn = replace(turn, tool_calls=[_portable(call, taken) for call in given])
+                    portable = [_portable(call, taken, draft) for call in given]
+                    turn = replace(turn, tool_calls=portable)
                 calls.update(zip((call.id for call in given), turn.tool_calls, strict=True))
                 taken.update(call.id for call in turn.tool_calls)
-        elif (call := calls.get(turn.tool_call_id)) and (
-            call.id != turn.tool_call_id or not turn.name
-        ):
-            turn = replace(turn, tool_call_id=call.id, name=turn.name or call.name)
+        elif call := calls.get(turn.tool_call_id):
+            turn = _answering(turn, call)
         if turn.role != "system":
             turns.append(turn)
     require(turns, "A request needs a message besides its system text.")
@@ -53,8 +53,18 @@ def _for_provider(turn: Message, draft: Draft) -> Message:
     return turn
 
 
-def _portable(call: ToolCall, taken: set[str]) -> ToolCall:
-    if call.id in taken or not PORTABLE_ID.fullmatch(call.id):
+def _answering(result: Message, call: ToolCall) -> Message:
+    if (result.tool_call_id, result.name) == (call.id, call.name):
+        return result
+    return replace(result, tool_call_id=call.id, name=call.name)
+
+
+def _portable(call: ToolCall, taken: set[str], draft: Draft) -> ToolCall:
+    # A model may have called a tool that does not exist, by a name that others refuse.
+    name = _NOT_IN_A_NAME.sub("_", call.name)[:64]
+    if name != call.name and call.name not in (tool.name for tool in draft.request.tools):
+        call = replace(call, name=name)
+    if "foreign_ids" in draft.lacks or call.id in taken or not PORTABLE_ID.fullmatch(call.id):
         call = replace(call, id=new_call_id(f"{call.id} {len(taken)}", taken))
     taken.add(call.id)
     return call

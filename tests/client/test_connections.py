@@ -1,21 +1,31 @@
 """Connections, proxies and certificates."""
 
 import asyncio
+import gzip
 import os
+import select
 import socket
 import ssl
 import subprocess
 import sys
 import threading
+import traceback
+from base64 import b64encode
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
 from nbllm import APIError, Client, ConfigError, Provider, StreamError
 from nbllm.client import http
 from tests.client.calling import Caller, ask
 from tests.support.replies import Say, sse
-from tests.support.server import Raw, wait_until
+from tests.support.server import KEY, Raw, wait_until
 
 HOST = "models.test"
 
@@ -130,12 +140,25 @@ def test_a_broken_proxy_is_named_without_its_password(closed_port, monkeypatch):
     assert "hunter2" not in f"{down.value} {invalid.value}"
 
 
+def loosely_written_authority():
+    """Its constraints are not marked critical, which Python's default refuses from 3.13."""
+    model = trustme.CA()
+    key = load_pem_private_key(model.private_key_pem.bytes(), None)
+    old = x509.load_pem_x509_certificate(model.cert_pem.bytes())
+    dates = old.not_valid_before_utc, old.not_valid_after_utc
+    builder = x509.CertificateBuilder(old.issuer, old.subject, key.public_key(), 1, *dates)
+    for extension in old.extensions:
+        builder = builder.add_extension(extension.value, critical=False)
+    signed = builder.sign(key, SHA256()).public_bytes(Encoding.PEM)
+    return trustme.CA.from_pem(signed, model.private_key_pem.bytes())
+
+
 @pytest.fixture
 def certificate(server, tmp_path):
     """The file of a company's own certificate, with which the server now speaks TLS."""
-    authority = trustme.CA()
+    authority = loosely_written_authority()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.issue_cert("127.0.0.1", HOST).configure_cert(context)
     accept = server.get_request
 
     def accept_securely():
@@ -159,3 +182,151 @@ def test_a_companys_certificate_is_trusted_once_it_is_named(
         ask("lab/m", client)
     monkeypatch.setenv(variable, certificate)
     assert ask("lab/m", client).content == "answer 1"
+
+
+def at_once(server, *pieces, head=b"200 OK\r\ntransfer-encoding: chunked"):
+    """A response written in one go, after which the server hangs up at once."""
+
+    def answer(_):
+        [connection] = server.connections
+        connection.sendall(b"HTTP/1.1 %s\r\n\r\n%s" % (head, b"".join(pieces)))
+        if isinstance(connection, ssl.SSLSocket):
+            connection.unwrap()
+        return Raw(status=None, end="close")
+
+    return answer
+
+
+@pytest.mark.parametrize("words", [3, 20_000])
+def test_text_that_arrives_with_the_hang_up_is_kept_over_tls(
+    server, certificate, monkeypatch, words
+):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    events = sse({"choices": [{"delta": {"content": "word "}}]}) * words
+    server.default = at_once(server, b"%x\r\n%s\r\n" % (len(events), events))
+    server.url = server.url.replace("http", "https")
+    for _ in range(10):
+        with pytest.raises(StreamError, match="cut off") as broken:
+            list(Caller(server, "openai-chat", max_retries=0).stream())
+        assert broken.value.partial.content == "word " * words
+        wait_until(lambda: not server.connections)
+
+
+@pytest.mark.parametrize("pieces", [1, 2000, 5000])
+def test_compressed_text_before_a_hang_up_is_kept(server, pieces):
+    events = gzip.compress(sse({"choices": [{"delta": {"content": "word " * 99}}]}) * pieces)
+    head = b"200 OK\r\ntransfer-encoding: chunked\r\ncontent-encoding: gzip"
+    server.default = at_once(server, b"%x\r\n%s\r\n" % (len(events), events), head=head)
+    with pytest.raises(StreamError, match="cut off") as broken:
+        list(Caller(server, "openai-chat", max_retries=0).stream())
+    assert len(broken.value.partial.content) == 5 * 99 * pieces
+
+
+def test_bad_framing_behind_a_large_compressed_piece_is_a_stream_error(server):
+    events = gzip.compress(sse({"choices": [{"delta": {"content": "word " * 99}}]}) * 5000)
+    head = b"200 OK\r\ntransfer-encoding: chunked\r\ncontent-encoding: gzip"
+    server.default = at_once(
+        server, b"%x\r\n%s\r\nnot a size\r\n" % (len(events), events), head=head
+    )
+    with pytest.raises(StreamError, match="cut off"):
+        list(Caller(server, "openai-chat", max_retries=0).stream())
+
+
+def test_a_long_header_from_a_gateway_is_no_fault(server):
+    headers = {"set-cookie": "session=" + "x" * 20_000}
+    server.default = lambda request: Raw(Say("fine").render(request)[1], headers=headers)
+    assert ask("lab/m", client_at(server.url)).content == "fine"
+
+
+def test_a_models_id_and_the_users_headers_arrive_as_given(server):
+    headers = {"User-Agent": "mine", "Content-Type": "application/json; v=2", "X-Team": "a, b"}
+    lab = Provider("lab", f"{server.url}/a%2Fb?v=1%2B1", format="gemini", headers=headers)
+    ask("lab/../x y?#%41", Client([lab]))
+    [request] = server.requests
+    assert request.path == "/a%2Fb/v1beta/models/..%2Fx%20y%3F%23%2541:generateContent?v=1%2B1"
+    assert {name: request.headers[name.lower()] for name in headers} == headers
+
+
+class Tunnel(BaseHTTPRequestHandler):
+    """A proxy that wants `password`, and leads only to `target`."""
+
+    def do_CONNECT(self):
+        self.server.heads.append(str(self.headers))
+        if self.server.password is None:
+            self.rfile.read()
+            return
+        wanted = b64encode(f"me:{self.server.password}".encode()).decode()
+        is_known = self.headers["proxy-authorization"] == f"Basic {wanted}"
+        self.send_response_only(200 if is_known else 407)
+        self.end_headers()
+        if is_known:
+            with socket.create_connection(self.server.target) as far, suppress(OSError):
+                other = {far: self.connection, self.connection: far}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(2**16):
+                    other[ready].sendall(data)
+
+
+@pytest.fixture
+def proxy(server, certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        proxy.target, proxy.heads, proxy.password = server.server_address, [], "hunter2"
+        proxy.log_in = lambda password: monkeypatch.setenv(
+            "HTTPS_PROXY", f"http://me:{password}@127.0.0.1:{proxy.server_port}"
+        )
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.mark.parametrize("password", ["hunter2", "p@ss/w#rd:", "pässwörd€"])
+def test_a_tunnel_gets_its_password_and_the_provider_its_key(server, proxy, password):
+    proxy.password = password
+    proxy.log_in(quote(password, safe=""))
+    client = Client([Provider("lab", f"https://{HOST}", api_key=KEY)], max_retries=0)
+    assert [ask("lab/m", client).content for _ in range(2)] == ["answer 1", "answer 2"]
+    [head] = proxy.heads
+    assert KEY not in head
+    assert "proxy-authorization" not in server.requests[0].headers
+
+
+def test_a_wrong_password_is_tried_once_and_never_shown(proxy):
+    proxy.log_in("hunter3")
+    with pytest.raises(APIError, match="password in HTTPS_PROXY") as refused:
+        ask("lab/m", Client([Provider("lab", f"https://{HOST}")]))
+    assert len(proxy.heads) == 1
+    assert "hunter3" not in "".join(traceback.format_exception(refused.value))
+    assert refused.value.__context__ is None
+
+
+@pytest.mark.parametrize("password", ["hunter#2", "12#hunter", "12/hunter"])
+def test_a_password_that_breaks_the_proxys_url_is_explained(proxy, password):
+    proxy.log_in(password)
+    with pytest.raises(ConfigError, match="percent") as invalid:
+        ask("lab/m", client_at(f"https://{HOST}"))
+    assert "hunter" not in "".join(traceback.format_exception(invalid.value))
+
+
+def test_a_proxy_that_never_answers_meets_the_limit_on_connecting(proxy):
+    proxy.password = None
+    proxy.log_in("hunter2")
+    script = (
+        "import nbllm.client.http as http; http.CONNECT_SECONDS = 0.2\n"
+        "from nbllm import *\n"
+        f"client = Client([Provider('lab', 'https://{HOST}')], max_retries=0, idle_timeout=5)\n"
+        "Chat('lab/m', client=client).chat('Hi')"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "no answer, through the proxy" in run.stderr
+
+
+def test_a_companys_certificate_also_holds_for_its_proxy(server, certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate)
+    monkeypatch.setenv("HTTP_PROXY", server.url.replace("http", "https"))
+    assert ask("lab/m", client_at(f"http://{HOST}")).content == "answer 1"
+
+
+def test_a_plain_proxy_gets_its_password(server, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", server.url.replace("//", "//me:hunter2@"))
+    ask("lab/m", client_at(f"http://{HOST}"))
+    assert server.requests[0].headers["proxy-authorization"] == "Basic bWU6aHVudGVyMg=="

@@ -14,7 +14,9 @@ from nbllm import (
     APIError,
     AuthError,
     Client,
+    ConfigError,
     ContextLengthError,
+    ImagePart,
     Provider,
     RateLimitError,
     StreamError,
@@ -350,3 +352,88 @@ def test_megabytes_of_arguments_arrive_whole(server, format_name):
 def test_a_failed_ending_is_an_error(server, format_name, body):
     server.default = as_json(body)
     assert "stopped with" in str(failing(Caller(server, format_name), APIError, "call"))
+
+
+@pytest.mark.parametrize("end", ["close", "reset", "stall"])
+def test_an_error_whose_body_is_cut_keeps_its_status(server, monkeypatch, end):
+    monkeypatch.setattr(failures, "ERROR_BODY_SECONDS", 0.5)
+    server.default = Raw([b'{"error": {"message": "Who are y', 0.05], 401, end=end)
+    error = failing(Caller(server, "openai-chat", idle_timeout=2, max_retries=1), AuthError)
+    assert (error.status, len(server.requests)) == (401, 1)
+    assert "Who are y" in str(error)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Please reduce the length of the messages or completion.",
+        "Prompt exceeds max length",
+        "Input tokens exceed the configured limit of 272000 tokens.",
+        "The number of tokens to keep from the initial prompt is greater than the context length",
+        "invalid params, context window exceeds limit",
+        "prompt token count of 9000 exceeds the limit of 8000",
+        "Range of input length should be [1, 30720]",
+        "`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000 `inputs` tokens",
+        "Context length exceeded",
+    ],
+)
+def test_each_servers_words_for_an_overflow_are_known(server, words):
+    server.default = failure(400, words)
+    failing(Caller(server, provider="gw"), ContextLengthError)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"choices": [{"finish_reason": "error", "error": {"code": 502, "message": "upstream"}}]},
+        {"error": {"code": "1302", "message": "too many at once"}},
+        {"error": {"code": "1305", "message": "busy"}},
+        {"error": {"type": "internal_server_error", "message": "oops"}},
+        {"error": {"type": "service_unavailable_error", "message": "later"}},
+    ],
+)
+def test_a_passing_fault_inside_a_200_is_retried(server, event):
+    server.script(Raw([sse(event)]), TEXT)
+    assert Caller(server, provider="gw").stream().result.content == TEXT
+
+
+def ending_with(reason):
+    return as_json({"choices": [{"message": {"content": "x"}, "finish_reason": reason}]})
+
+
+@pytest.mark.parametrize(
+    ("reason", "cut_by"),
+    [
+        ("max_tokens", "length"),
+        ("MAX_TOKENS", "length"),
+        ("content_filter: RECITATION", "content_filter"),
+        ("SAFETY", "content_filter"),
+        ("refusal", "content_filter"),
+        ("guardrail_intervened", "content_filter"),
+        ("eos_token", None),
+        ("end_turn", None),
+        ("other", None),
+    ],
+)
+def test_an_upstream_finish_reason_that_a_gateway_passes_on_is_understood(server, reason, cut_by):
+    server.default = ending_with(reason)
+    result = Caller(server, provider="gw").call()
+    assert (result.cut_by, result.raw_finish_reason) == (cut_by, reason)
+
+
+def test_an_upstream_failure_that_a_gateway_passes_on_is_an_error(server):
+    server.default = ending_with("function_call_filter: MALFORMED_FUNCTION_CALL")
+    assert "stopped with" in str(failing(Caller(server, provider="gw"), APIError, "call"))
+
+
+def test_a_request_past_anthropics_limit_is_not_sent(server):
+    photos = Message("user", [ImagePart("image/png", bytes([n]) * 7_000_000) for n in range(4)])
+    with pytest.raises(ConfigError, match=r"36 MB, and anthropic takes at most 32 MB"):
+        Caller(server, "anthropic").call(photos)
+    assert not server.requests
+    assert Caller(server, "anthropic").call(Message("user", photos.content[:3])).content
+
+
+def test_a_request_that_the_server_finds_too_large_says_what_to_do(server):
+    server.default = Raw([b"<html>Request Entity Too Large</html>"], 413)
+    assert "fewer or smaller" in str(failing(Caller(server, provider="gw"), APIError))

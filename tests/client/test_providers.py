@@ -104,11 +104,10 @@ def test_ollamas_host_takes_each_of_its_forms(monkeypatch, host, address):
 
 def test_a_route_needs_no_key_and_resolves_to_itself():
     route = resolve(" Gemini/gemini-x ")
-    assert (route.name, route.prices, route.enforces_schema) == ("gemini/gemini-x", "google", True)
+    assert (route.name, route.prices) == ("gemini/gemini-x", "google")
     assert "audio/" in route.media.file_types
     assert resolve(route.name) == route
     assert resolve("openrouter/qwen/qwen3:free").model == "qwen/qwen3:free"
-    assert not resolve("deepseek/x").enforces_schema
     assert resolve("local").name == "local"
     with pytest.raises(ConfigError, match="openai/<id>"):
         resolve("openai")

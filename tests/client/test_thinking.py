@@ -501,6 +501,20 @@ def test_a_claude_seen_to_think_unasked_is_asked_for_its_text_next_time(server):
     assert [thinking_in(caller.body()) for _ in range(2)] == [{}, ADAPTIVE]
 
 
+@pytest.mark.parametrize(
+    ("model", "thinking"),
+    [
+        ("claude-haiku-5-5", ADAPTIVE),
+        ("claude-opus-5", ADAPTIVE),
+        ("claude-opus-4-8", {}),
+        ("claude-sonnet-4-5", {}),
+        ("claude-3-5-haiku-latest", {}),
+    ],
+)
+def test_a_claude_that_thinks_by_default_is_asked_for_its_text_at_once(server, model, thinking):
+    assert thinking_in(Caller(server, "anthropic").body(model=model)) == thinking
+
+
 def test_listed_efforts_are_used(server):
     entry = {
         "id": "alpha",
