@@ -1,5 +1,6 @@
 """What `%%chat`, `%chat` and `%fix` do with their options."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from nbllm.chat.replay import Replay
@@ -32,83 +33,105 @@ _FIELDS = {"think": "native_thinking", "cot": "chain_of_thought"} | {
 }
 
 
-def chat(workspace: Workspace, given: dict[str, Any], prompt: str) -> None:
-    """Ask one question, or one for each row."""
-    if "each" in given:
-        from nbllm.notebook.each import ask_each
+class Asking:
+    """One use of a magic. `given` are its options, and `local_names` its function's variables."""
 
-        ask_each(workspace, given, _question(workspace, given, prompt, []), prompt)
-        return
-    for name in ("concurrency", "max_cost"):
-        require(name not in given, f"--{name.replace('_', '-')} goes with --each.")
-    _ask(workspace, given, prompt, [])
+    def __init__(
+        self, workspace: Workspace, given: dict[str, Any], local_names: Mapping[str, Any] | None
+    ) -> None:
+        self._workspace, self._given = workspace, given
+        self._names = {**workspace.shell.user_ns, **(local_names or {})}
+        self._run = workspace.cells.current
+        self._session = given.get("session", DEFAULT_SESSION)
 
+    def chat(self, prompt: str) -> Any:
+        """Ask one question, or one for each row, or only make a new start."""
+        given = self._given
+        if not prompt and given.keys() - {"session"} == {"new"}:
+            self._mark_boundary()
+            return None
+        if "each" in given:
+            from nbllm.notebook.each import ask_each
 
-def fix(workspace: Workspace, given: dict[str, Any], hint: str) -> None:
-    """Ask for the last failed cell to be corrected."""
-    failed = context.failed_cell(workspace.cells)
-    _ask(workspace, given | {"code": True}, f"{FIX_PROMPT} {hint}".strip(), [failed])
+            data = values.evaluate(given["each"], self._names, "--each")
+            ask_each(self._question(prompt, []), given, data)
+            return None
+        for name in ("concurrency", "max_cost"):
+            require(name not in given, f"--{name.replace('_', '-')} goes with --each.")
+        return self._ask(prompt, [])
 
+    def fix(self, hint: str) -> Any:
+        """Ask for the last failed cell to be corrected."""
+        failed = context.failed_cell(self._workspace.cells)
+        return self._ask(f"{FIX_PROMPT} {hint}".strip(), [failed])
 
-def mark_boundary(workspace: Workspace, given: dict[str, Any]) -> None:
-    """Keep earlier turns from the ones that follow, whether or not this cell's turn succeeds."""
-    boundary = Entry(given.get("session", DEFAULT_SESSION))
-    workspace.conversations.add(workspace.cells.current.cell, boundary)
+    def _mark_boundary(self) -> None:
+        """Keep earlier turns from those that follow, whether or not this cell's turn succeeds."""
+        self._workspace.conversations.add(self._run.cell, Entry(self._session))
 
+    def _ask(self, prompt: str, cells: list[Attachment]) -> Any:
+        given, shell = self._given, self._workspace.shell
+        require(not ("code" in given and "schema" in given), "Give --code or --schema, not both.")
+        if "dry_run" in given:
+            from nbllm.notebook.dry_run import preview_turn
 
-def _ask(workspace: Workspace, given: dict[str, Any], prompt: str, cells: list[Attachment]) -> None:
-    require(not (given.get("code") and "schema" in given), "Give --code or --schema, not both.")
-    if given.get("new") and not given.get("dry_run"):
-        mark_boundary(workspace, given)
-    question = _question(workspace, given, prompt, cells)
-    if given.get("dry_run"):
-        from nbllm.notebook.dry_run import preview_turn
+            preview_turn(self._question(prompt, cells))
+            return None
+        if "new" in given:
+            self._mark_boundary()
+        question = self._question(prompt, cells)
+        is_for_a_program = "out" in given or "return" in given
+        check = _require_code if "code" in given else require_whole if is_for_a_program else None
+        reply = show(question.stream(self._replay(question), check))
+        code = code_of(reply.content) if "code" in given else None
+        answer = (code or reply.content) if reply.parsed is None else reply.parsed
+        if "out" in given:
+            shell.user_ns[given["out"]] = answer
+        if code and not reply.replayed:
+            shell.set_next_input(code)
+        return answer if "return" in given else None
 
-        preview_turn(question)
-        return
-    run = workspace.cells.current
-    run.replay = run.replay or Replay()
-    is_fresh = given.get("fresh") or (run.is_repeat and not is_offline())
-    check = _require_code if given.get("code") else require_whole if "out" in given else None
-    reply = show(question.stream(Replay(bool(is_fresh), run.replay.seen), check))
-    code = code_of(reply.content) if given.get("code") else None
-    if "out" in given:
-        answer = code or reply.content if reply.parsed is None else reply.parsed
-        workspace.shell.user_ns[given["out"]] = answer
-    if code and not reply.replayed:
-        workspace.shell.set_next_input(code)
+    def _replay(self, question: Question) -> Replay:
+        # Without cell ids, a second `%chat Go on` follows the first, and is a question of its own.
+        is_repeat = self._run.is_repeat and bool(self._run.cell or not question.context.turns)
+        is_fresh = "fresh" in self._given or (is_repeat and not is_offline())
+        return Replay(is_fresh, self._run.requests)
 
+    def _question(self, prompt: str, cells: list[Attachment]) -> Question:
+        workspace, given, names = self._workspace, self._given, self._names
+        require(
+            prompt.strip(), "The prompt is empty. Write a question below %%chat, or after %chat."
+        )
+        message, placed = _fill(prompt, names, is_raw="raw" in given or "each" in given)
+        if "context" in given:
+            cells = [context.recent_cells(workspace.cells, given["context"]), *cells]
+        figure = [context.last_figure(workspace.cells)] if "figure" in given else []
+        attached = [values.attachment(text, names) for text in given.get("attach", ())]
+        return Question(
+            workspace,
+            message,
+            self._config_fields() | {"attachments": [*cells, *figure, *attached]},
+            typed=prompt,
+            session=self._session,
+            cell=self._run.cell,
+            is_new="new" in given,
+            placed=placed,
+            instruction=CODE_INSTRUCTION if "code" in given else "",
+            secrets=_secrets(workspace, cells),
+        )
 
-def _question(
-    workspace: Workspace, given: dict[str, Any], prompt: str, cells: list[Attachment]
-) -> Question:
-    require(prompt.strip(), "The prompt is empty. Write a question below %%chat, or after %chat.")
-    names = workspace.shell.user_ns
-    options = {field: given[name] for name, field in _FIELDS.items() if name in given}
-    message, placed = _fill(prompt, names, is_raw="raw" in given or "each" in given)
-    if "system" in given:
-        system = Message("system", _fill(given["system"], names, is_raw="raw" in given)[0])
-        require(all(isinstance(p, TextPart) for p in system.parts), "--system holds only text.")
-        options["prompt"] = system.text
-    if "tools" in given:
-        options |= {"tools": values.functions(given["tools"], names), "auto_execute_tools": True}
-    if "schema" in given:
-        options["response_model"] = values.evaluate(given["schema"], names, "--schema")
-    if "context" in given:
-        cells = [context.recent_cells(workspace.cells, given["context"]), *cells]
-    figure = [context.last_figure(workspace.cells)] if given.get("figure") else []
-    attached = [values.attachment(text, names) for text in given.get("attach", ())]
-    return Question(
-        workspace,
-        message,
-        options | {"attachments": [*cells, *figure, *attached]},
-        session=given.get("session", DEFAULT_SESSION),
-        cell=workspace.cells.current.cell,
-        is_new=given.get("new", False),
-        placed=placed,
-        instruction=CODE_INSTRUCTION if given.get("code") else "",
-        secrets=_secrets(workspace, cells),
-    )
+    def _config_fields(self) -> dict[str, Any]:
+        given, names = self._given, self._names
+        fields = {field: given[name] for name, field in _FIELDS.items() if name in given}
+        if "system" in given:
+            system = Message("system", _fill(given["system"], names, is_raw="raw" in given)[0])
+            require(all(isinstance(p, TextPart) for p in system.parts), "--system holds only text.")
+            fields["prompt"] = system.text
+        if "tools" in given:
+            fields |= {"tools": values.functions(given["tools"], names), "auto_execute_tools": True}
+        if "schema" in given:
+            fields["response_model"] = values.evaluate(given["schema"], names, "--schema")
+        return fields
 
 
 def _fill(

@@ -1,6 +1,7 @@
 """Which cell is running, which ran before it, and which were deleted."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -22,8 +23,8 @@ class Run:
         self.failed = False
         self.traceback = ""
         self.is_repeat = False
-        # The `Replay` that this run's turns share, made by the first of them.
-        self.replay: Any = None
+        # How often this run has made each request, since every time has its own stored reply.
+        self.requests: Counter[str] = Counter()
 
     @property
     def is_code(self) -> bool:
@@ -75,7 +76,6 @@ class Cells:
             self._forget(cell)
             self._deleted(cell)
         self._begin(Run(info.cell_id or self._cell_id(), info.raw_cell or ""))
-        self.recorder.start(self.current.outputs)
 
     def _begin(self, run: Run) -> None:
         last, self.current = self.current, run
@@ -83,10 +83,12 @@ class Cells:
         if run.cell:
             self._forget(run.cell)
             self._restarted(run.cell)
+        self.recorder.start(run.outputs)
 
     def _after(self, result: ExecutionResult | None) -> None:
         info = result and result.info
-        if self._running and info and info is not self._running:
+        # By source: if showing an error fails or is interrupted, IPython reports a new `info`.
+        if self._running and info and info.raw_cell != self._running.raw_cell:
             return
         if not self._running and info and not (info.raw_cell or "").strip():
             self._before(info)  # IPython announces no run of a cell that was emptied.
@@ -97,7 +99,8 @@ class Cells:
             self._end(self.current, result.error_before_exec or result.error_in_exec)
 
     def _end(self, run: Run, error: BaseException | None) -> None:
-        run.failed, run.replay = error is not None, None
+        run.failed = error is not None
+        run.requests.clear()
         if not run.is_code:
             return
         self.code_runs = [*self.code_runs[1 - KEPT_RUNS :], run]

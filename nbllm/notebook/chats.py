@@ -1,5 +1,6 @@
 """What `%chats` does."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,11 @@ from nbllm.core.usage import Usage
 from nbllm.notebook.conversations import DEFAULT_SESSION, Choice, Entry, now, signature_after
 from nbllm.notebook.display.cell import Output
 from nbllm.notebook.workspace import Workspace
-from nbllm.render import style
 from nbllm.render.block import Block, joined, line
-from nbllm.render.reply import messages_html
+from nbllm.render.reply import BOUNDARY, messages_html
 from nbllm.render.request import messages_text
 from nbllm.render.tables import table
-from nbllm.render.text import counted, one_line
+from nbllm.render.text import counted
 
 
 def chats(workspace: Workspace, given: dict[str, Any], name: str) -> None:
@@ -45,11 +45,16 @@ def chats(workspace: Workspace, given: dict[str, Any], name: str) -> None:
             required_store().clear()
             block = line("The replay store is empty.")
         case ("export_store", file):
-            count = required_store().export(Path(file).expanduser())
+            count = required_store().export(_path(file))
             block = line(f"Wrote {counted(count, 'stored answer')} to {file}.")
         case _:
             block = _show(workspace, chosen) if chosen else _list(workspace)
     Output()(block)
+
+
+def _path(file: str) -> Path:
+    # `Path.expanduser` raises on a name such as ~old.json.
+    return Path(os.path.expanduser(file)).absolute()  # noqa: PTH111
 
 
 def _entries(workspace: Workspace, session: str) -> list[Entry]:
@@ -63,9 +68,7 @@ def _list(workspace: Workspace) -> Block:
     rows = []
     for session in workspace.conversations.sessions():
         turns = [entry for entry in _entries(workspace, session) if entry.messages]
-        asked = one_line(
-            next(filter(is_question, turns[-1].messages), turns[-1].messages[0]).text, 60
-        )
+        asked = turns[-1].label or turns[-1].messages[0].text
         rows.append([session, len(turns), workspace.next_model(session).model, asked])
     if not rows:
         return line("No conversation yet. Start one with %%chat.")
@@ -80,7 +83,7 @@ def _show(workspace: Workspace, session: str) -> Block:
         if messages:
             blocks.append(Block(messages_html(messages), messages_text(messages)))
         elif blocks:
-            blocks.append(line("A new start: the turns above are no longer sent.", style.WARNING))
+            blocks.append(BOUNDARY)
     return joined(blocks)
 
 
@@ -97,13 +100,13 @@ def _save(workspace: Workspace, session: str, file: str) -> Block:
     system = workspace.defaults.system if context.system is None else context.system
     defaults = {"model": workspace.next_model(session).model, "prompt": system}
     usage = sum((turn.reply.usage for turn in context.turns if turn.reply), Usage())
-    SavedChat(context.messages, defaults, usage).write(file, workspace.client.known_keys())
+    SavedChat(context.messages, defaults, usage).write(_path(file), workspace.client.known_keys())
     return line(f"Saved {counted(len(context.turns), 'turn')} to {file}.")
 
 
 def _load(workspace: Workspace, session: str, file: str) -> Block:
     """The loaded turns belong to this cell, after a boundary, as if it had asked them."""
-    saved = SavedChat.read(file)
+    saved = SavedChat.read(_path(file))
     turns: list[list[Message]] = []
     for message in saved.history:
         if is_question(message) or not turns:

@@ -5,11 +5,12 @@ import re
 import string
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from nbllm.content.attachment import Attachment
 from nbllm.content.tracebacks import steady
-from nbllm.core.errors import require
+from nbllm.core.errors import ConfigError, require
 from nbllm.core.messages import Part, TextPart
 from nbllm.notebook.cells import KEPT_RUNS, Cells, Run
 from nbllm.render.text import counted
@@ -33,7 +34,7 @@ def typed_secrets(texts: Iterable[str]) -> set[str]:
 
 
 def as_image(shown: Any, name: str) -> Attachment:
-    """A displayed PNG, which IPython gives as bytes or as base64, or else a figure."""
+    """A displayed image, which IPython gives as bytes or as base64, or else a figure."""
     if isinstance(shown, str):
         shown = base64.b64decode(shown)
     if isinstance(shown, bytes):
@@ -64,31 +65,38 @@ def recent_cells(cells: Cells, count: int) -> Attachment:
 
 def failed_cell(cells: Cells) -> Attachment:
     """The last cell that failed, with its traceback."""
-    require(cells.failure, "There is no error to fix: no cell has failed, or it has since passed.")
-    return _attachment(
-        [cells.failure] if cells.failure else [], "the failed cell", "with its error"
-    )
+    if cells.failure is None:
+        raise ConfigError("There is no error to fix: no cell has failed, or it has since passed.")
+    return _attachment([cells.failure], "the failed cell", "with its error")
 
 
 def _attachment(runs: list[Run], name: str, description: str) -> Attachment:
     parts: list[Part] = []
     omitted = []
     for run in runs:
-        text, left_out = _output_text(run)
+        images = _images(run)
+        text, left_out = _output_text(run, len(images))
         omitted += left_out
         sections = {"code": run.source, "output": text, "error": run.traceback}
         body = "".join(
             f"<{tag}>\n{x.strip(chr(10))}\n</{tag}>\n" for tag, x in sections.items() if x
         )
         parts.append(TextPart(f"<cell>\n{body}"))
-        for image in run.outputs.images:
-            parts += as_image(image, "output").parts
+        parts += (part for image in images for part in image.parts)
         parts.append(TextPart("</cell>\n"))
     statement = f"Left out: {', '.join(omitted)}." if omitted else None
     return Attachment(name, tuple(parts), f"{name} ({description})", statement)
 
 
-def _output_text(run: Run) -> tuple[str, list[str]]:
+def _images(run: Run) -> list[Attachment]:
+    images = []
+    for shown in run.outputs.images:
+        with suppress(ConfigError, ValueError):  # A broken one is counted as left out.
+            images.append(as_image(shown, "output"))
+    return images
+
+
+def _output_text(run: Run, images_sent: int) -> tuple[str, list[str]]:
     outputs, left_out = run.outputs, []
     text = outputs.head + outputs.tail
     if outputs.length > len(text):
@@ -96,7 +104,7 @@ def _output_text(run: Run) -> tuple[str, list[str]]:
         head, tail = outputs.head.rstrip(_WORD_CHARACTERS), outputs.tail.lstrip(_WORD_CHARACTERS)
         left_out.append(f"{outputs.length - len(head) - len(tail):,} characters of output")
         text = f"{head}\n[{left_out[-1]} left out]\n{tail}"
-    if (missing := outputs.image_count - len(outputs.images)) > 0:
-        left_out.append(counted(missing, "earlier image"))
+    if (missing := outputs.image_count - images_sent) > 0:
+        left_out.append(counted(missing, "image"))
         text += f"\n[{left_out[-1]} left out]"
     return steady(text), left_out

@@ -38,6 +38,7 @@ class Entry:
     messages: "Sequence[Message]" = ()
     reply: "Reply | None" = None
     follows: int = 0
+    label: str = ""
     ran_at: int = field(default_factory=now)
     _unsigned: "Sequence[Message]" = ()
 
@@ -140,17 +141,15 @@ class Conversations:
         if picked and picked.chosen_at > (before.ran_at if before else 0):
             choice = picked
         former = self._former.get((cell, session))
-        # An edit or a deletion elsewhere must not send this cell to another provider.
-        if (
-            former
-            and former.choice
-            and former.choice.chosen_at
-            and former.choice.provider != choice.provider
-            and former.ran_at > choice.chosen_at
-            and (later or not former.names_model)
-        ):
-            return former.choice
-        return choice
+        if not (former and former.choice and former.choice.chosen_at):
+            return choice
+        # An edit or a deletion must not move a conversation to a provider that the user had left.
+        would_go_back = (
+            former.choice.provider != choice.provider and choice.chosen_at < former.ran_at
+        )
+        # Taking --model out of the last turn concerns no other, so it counts as a choice.
+        is_meant = former.names_model and not later
+        return former.choice if would_go_back and not is_meant else choice
 
     def _around(self, cell: Hashable, session: str) -> tuple[list[Entry], list[Entry]]:
         """The session's entries up to and including this cell's, and those after."""

@@ -4,41 +4,42 @@ from typing import Any
 
 from nbllm.chat.rows.bar import TextBar
 from nbllm.chat.rows.mapping import RowMapping
+from nbllm.chat.rows.questions import Questions
 from nbllm.chat.rows.source import Source, library_of
 from nbllm.chat.rows.tally import Tally
 from nbllm.core.errors import require
 from nbllm.core.secrets import blank_keys
-from nbllm.notebook import values
 from nbllm.notebook.display.cell import Output
 from nbllm.notebook.dry_run import preview_rows
 from nbllm.notebook.question import Question
 from nbllm.notebook.workspace import Workspace
 from nbllm.render import style
-from nbllm.render.block import Block, joined, line
+from nbllm.render.block import Block, joined, line, progress_bar
 from nbllm.render.reply import note_block
 from nbllm.render.tables import table
+from nbllm.render.text import one_line
 
 PREVIEW_ROWS = 5
+PREVIEW_CHARACTERS = 40
 
 
-def ask_each(workspace: Workspace, given: dict[str, Any], question: Question, prompt: str) -> None:
+def ask_each(question: Question, given: dict[str, Any], data: Any) -> None:
     """Map a table into the `--out` variable. It makes no turn, and is sent none."""
     for name in ("code", "raw", "new"):
         require(name not in given, f"--{name} does not go with --each.")
     require(
-        "out" in given or "dry_run" in given,
+        ("out" in given and "return" not in given) or "dry_run" in given,
         "--each needs a variable for its result, as in --each df --out labels.",
     )
+    workspace, prompt = question.workspace, question.typed
     names = workspace.shell.user_ns
-    data = values.evaluate(given["each"], names, "--each")
-    label = f"--each {given['each']}: {blank_keys(prompt, question.plan.keys)}"
     mapping = RowMapping(
         question.config.updated(user_message=None),
         workspace.client,
         prompt,
         **{name: given[name] for name in ("concurrency", "max_cost", "fresh") if name in given},
         secrets=question.secrets,
-        meter=workspace.ledger.meter(question.session, label),
+        meter=workspace.ledger.meter(question.session, f"Each row: {question.label}"),
     )
     if "dry_run" in given:
         preview_rows(mapping, data)
@@ -53,7 +54,7 @@ def ask_each(workspace: Workspace, given: dict[str, Any], question: Question, pr
             kept = f"{given['out']} holds the rows so far. Run the cell again for the rest."
             output(joined([progress.block, line(kept, style.WARNING)]))
         raise
-    output(joined([progress.block, _preview(result, given["out"])]))
+    output(joined([progress.block, _preview(question, data, result, given["out"])]))
 
 
 class _Progress:
@@ -76,24 +77,33 @@ class _Progress:
             blocks += [line(problem, style.ERROR) for problem in tally.problems()]
             blocks += map(note_block, tally.notices)
         else:
-            bar = f'value="{tally.done}" max="{tally.total}" style="width:320px;max-width:100%"'
-            blocks.insert(0, Block(f'<progress aria-label="Rows done" {bar}></progress>'))
+            blocks.insert(0, progress_bar(tally.done, tally.total, "Rows done"))
         self.block = joined(blocks)
         self._output(self.block)
 
 
-def _preview(result: Any, name: str) -> Block:
-    library = library_of(result)
-    if library == "dask":
+def _preview(question: Question, data: Any, result: Any, name: str) -> Block:
+    """The first answers, each beside the values that its question held."""
+    if library_of(result) == "dask":
         return line(f"{name} is a lazy Dask frame. Nothing is sent until you compute it.")
-    if library == "list":
+    if library_of(result) == "list":
         columns = ["answer", "error"]
-        rows = [[reply.parsed or reply.content, reply.error] for reply in result[:PREVIEW_ROWS]]
+        answers = [[reply.parsed or reply.content, reply.error] for reply in result[:PREVIEW_ROWS]]
     else:
-        source = Source(result.head(PREVIEW_ROWS))
-        columns = list(source.columns)
-        rows = [list(row.values()) for row in source.rows(columns)]
-    shown = (
-        f"the first {len(rows)} of {len(result):,} rows" if len(result) > len(rows) else "all of it"
-    )
-    return joined([table(columns, rows), line(f"The result is in {name}; this is {shown}.")])
+        head = Source(result.head(PREVIEW_ROWS))
+        columns = list(head.columns)
+        answers = [list(row.values()) for row in head.rows(columns)]
+    source = Source(data)
+    used = Questions(question.typed, source, {}).columns
+    rows = [
+        [*(_shortened(value, question) for value in asked.values()), *answer]
+        for answer, asked in zip(answers, source.rows(used), strict=False)
+    ]
+    shown = f" These are the first {len(rows)} of {len(result):,} rows." * (len(result) > len(rows))
+    return joined([table([*used, *columns], rows), line(f"The result is in `{name}`.{shown}")])
+
+
+def _shortened(value: Any, question: Question) -> str | None:
+    if value is None:
+        return None
+    return one_line(blank_keys(str(value), question.plan.keys), PREVIEW_CHARACTERS)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from itertools import count
 
 from nbllm.chat.costs import Charge, total
-from nbllm.notebook.workspace import current_workspace
-from nbllm.render.text import one_line
+from nbllm.core.errors import require
+from nbllm.notebook.display.cell import Output
+from nbllm.notebook.workspace import Workspace, current_workspace
 from nbllm.render.usage import Spending, UsageRows
-
-QUESTION_LENGTH = 48
 
 
 class Ledger:
@@ -18,9 +17,9 @@ class Ledger:
         self._lines: dict[tuple[object, str, bool], Spending] = {}
         self._numbers = count(1)
 
-    def meter(self, session: str, question: str) -> Callable[[Charge], None]:
+    def meter(self, session: str, label: str) -> Callable[[Charge], None]:
         """A function that books one turn's charges."""
-        number, label = next(self._numbers), one_line(question, QUESTION_LENGTH)
+        number = next(self._numbers)
 
         def book(charge: Charge) -> None:
             model = f"{charge.provider}/{charge.model}"
@@ -38,6 +37,16 @@ class Ledger:
     def rows(self, session: str | None = None) -> UsageRows:
         """The lines so far, of one session or of all."""
         return UsageRows([x for x in list(self._lines.values()) if session in (None, x.session)])
+
+
+def show_usage(workspace: Workspace, session: str | None) -> None:
+    """What `%usage` does."""
+    known = dict.fromkeys(row["session"] for row in workspace.ledger.rows())
+    require(
+        not known or session in (None, *known),
+        f"Nothing has been asked in {session!r}. There are: {', '.join(known)}.",
+    )
+    Output()(workspace.ledger.rows(session).block)
 
 
 def usage() -> UsageRows:

@@ -1,17 +1,24 @@
 """The magics. Each reads its line and hands on; what it hands on to loads at first use."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from inspect import cleandoc
 from typing import Any, TypeVar
 
-from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
+from IPython.core.magic import (
+    Magics,
+    line_cell_magic,
+    line_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
 
 from nbllm.core.errors import NbllmError, require
 from nbllm.notebook import syntax
-from nbllm.notebook.options import Option, describe, parse
+from nbllm.notebook.options import Option, describe, parse, parse_around_name
+from nbllm.notebook.prompts import read_chat
 from nbllm.notebook.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,20 +35,6 @@ def _taking(options: Sequence[Option]) -> Callable[[F], F]:
     return document
 
 
-@contextmanager
-def _plain_failures() -> Iterator[None]:
-    """Let the cell fail with the error's text, and no traceback."""
-    try:
-        yield
-    except (NbllmError, KeyboardInterrupt) as error:
-        from nbllm.render.text import printable
-
-        text = str(error) if isinstance(error, NbllmError) else "Interrupted."
-        lines = printable(text).splitlines()
-        vars(error).update(_render_traceback_=partial(list, lines), is_from_magic=True)
-        raise
-
-
 @magics_class
 class ChatMagics(Magics):
     """`%%chat`, `%chat`, `%fix`, `%models`, `%usage` and `%chats`."""
@@ -50,9 +43,26 @@ class ChatMagics(Magics):
         super().__init__(workspace.shell)
         self._workspace = workspace
 
+    @contextmanager
+    def _running(self, name: str, line: str) -> Iterator[None]:
+        """Let a magic fail with its error's text, and no traceback."""
+        try:
+            # IPython takes `chat("Hi")` for our magic if the user's own `chat` is not defined yet.
+            is_python = line and self._workspace.cells.current.source.strip() == name + line
+            require(not is_python, f"The name {name!r} is not defined. The magic is %{name}.")
+            yield
+        except (NbllmError, KeyboardInterrupt) as error:
+            from nbllm.render.text import printable
+
+            text = str(error) if isinstance(error, NbllmError) else "Interrupted."
+            lines = printable(text).splitlines()
+            vars(error).update(_render_traceback_=partial(list, lines), is_from_magic=True)
+            raise
+
     @line_cell_magic
+    @needs_local_scope
     @_taking(syntax.CHAT)
-    def chat(self, line: str, cell: str | None = None) -> None:
+    def chat(self, line: str, cell: str | None = None, local_ns: Any = None) -> Any:
         """Ask a model, and stream its answer into the cell.
 
             %%chat --model gemini-2.5-pro
@@ -63,32 +73,25 @@ class ChatMagics(Magics):
         {{name}} puts a figure, a table or any other value at that place. Running the cell again
         replaces its turn, and Restart & Run All replays the stored answers for free.
         """
-        with _plain_failures():
-            given, rest = parse(line, syntax.CHAT)
-            body = re.sub(r"\A(\s*\n)|[\r\n]+\Z", "", cell or "")
-            require(
-                not (given and rest and body.strip()),
-                f"{rest!r} is not an option. Put a value that has spaces in quotes, "
-                "and the prompt on the lines below.",
-            )
-            from nbllm.notebook import asking
+        with self._running("chat", line):
+            from nbllm.notebook.asking import Asking
 
-            if cell is None and not rest and "new" in given and given.keys() <= {"new", "session"}:
-                asking.mark_boundary(self._workspace, given)
-            else:
-                asking.chat(self._workspace, given, "\n".join(filter(None, (rest, body))))
+            given, prompt = read_chat(line, cell)
+            return Asking(self._workspace, given, local_ns).chat(prompt)
 
     @line_magic
+    @needs_local_scope
     @_taking(syntax.FIX)
-    def fix(self, line: str) -> None:
+    def fix(self, line: str, local_ns: Any = None) -> Any:
         """Explain the last cell that failed, and put its corrected code in a new cell.
 
         %fix [options] [a hint]
         """
-        with _plain_failures():
-            from nbllm.notebook import asking
+        with self._running("fix", line):
+            from nbllm.notebook.asking import Asking
 
-            asking.fix(self._workspace, *parse(line, syntax.FIX))
+            given, hint = parse(line, syntax.FIX)
+            return Asking(self._workspace, given | {"code": True}, local_ns).fix(hint)
 
     @line_magic
     @_taking(syntax.MODELS)
@@ -97,10 +100,10 @@ class ChatMagics(Magics):
 
         %models [options] [words to look for]
         """
-        with _plain_failures():
+        with self._running("models", line):
             from nbllm.notebook.models import models
 
-            models(self._workspace, *_parse_around_name(line, syntax.MODELS))
+            models(self._workspace, *parse_around_name(line, syntax.MODELS))
 
     @line_magic
     @_taking(syntax.CHATS)
@@ -109,27 +112,20 @@ class ChatMagics(Magics):
 
         %chats [name] [option]
         """
-        with _plain_failures():
+        with self._running("chats", line):
             from nbllm.notebook.chats import chats
 
-            chats(self._workspace, *_parse_around_name(line, syntax.CHATS))
+            chats(self._workspace, *parse_around_name(line, syntax.CHATS))
 
     @line_magic
-    @_taking(())
+    @_taking(syntax.USAGE)
     def usage(self, line: str) -> None:
         """Show tokens, cache use and cost, by turn and by model. `nbllm.usage()` gives the rows.
 
         %usage [conversation]
         """
-        with _plain_failures():
-            from nbllm.notebook.display.cell import Output
+        with self._running("usage", line):
+            from nbllm.notebook.ledger import show_usage
 
-            Output()(self._workspace.ledger.rows(parse(line, ())[1] or None).block)
-
-
-def _parse_around_name(line: str, options: Sequence[Option]) -> tuple[dict[str, Any], str]:
-    """Options may stand before or after the plain words."""
-    given, rest = parse(line, options)
-    words, dashes, after = rest.partition(" --")
-    more, rest = parse(dashes + after, options)
-    return given | more, f"{words} {rest}".strip()
+            given, name = parse_around_name(line, syntax.USAGE)
+            show_usage(self._workspace, name or given.get("session"))

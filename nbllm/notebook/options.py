@@ -2,6 +2,7 @@
 
 import json
 import re
+import reprlib
 import textwrap
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -25,6 +26,7 @@ class Option(NamedTuple):
     short: str = ""
     read: Callable[[str], Any] = str
     repeats: bool = False
+    may_be_empty: bool = False
     completes: str | Sequence[str] = ()
 
     @property
@@ -49,13 +51,23 @@ def parse(line: str, options: Sequence[Option]) -> tuple[dict[str, Any], str]:
             require(not match["equals"], f"{flag} takes no value.")
             given[option.name] = True
             continue
-        lacks_value = not line.strip() or (not match["equals"] and _FLAG.match(line))
-        require(not lacks_value, f"{flag} needs a value: {flag} {option.value}.")
+        needs_value = f"{flag} needs a value: {flag} {option.value}."
+        require(line.strip() and (match["equals"] or not _FLAG.match(line)), needs_value)
         text, line = _split_value(line.lstrip(), flag)
+        require(text or option.may_be_empty, needs_value)
         value = _read(option, text)
         require(option.repeats or option.name not in given, f"{option.flag} is given twice.")
         given[option.name] = [*given.get(option.name, ()), value] if option.repeats else value
     return given, line.strip()
+
+
+def parse_around_name(line: str, options: Sequence[Option]) -> tuple[dict[str, Any], str]:
+    """The options that stand before or after plain words, and the words without any quotes."""
+    given, rest = parse(line, options)
+    words, dashes, after = rest.partition(" --")
+    more, rest = parse(dashes + after, options)
+    name = f"{words} {rest}".strip()
+    return given | more, name[1:-1] if name and _CLOSING_QUOTES.get(name[0]) == name[-1] else name
 
 
 def describe(options: Sequence[Option]) -> str:
@@ -86,15 +98,16 @@ def _split_value(line: str, flag: str) -> tuple[str, str]:
         if quoted is None:
             raise ConfigError(f"The quotes after {flag} are not closed.")
         return quoted[0][:-1].replace(f"\\{closing}", closing), line[quoted.end() :]
-    depth = position = 0
+    depth, position, is_listing = 0, 0, False
     while position < len(line):
-        is_listing = flag == "--tools" and line[:position].rstrip().endswith(",")
         if depth <= 0 and line[position].isspace() and not is_listing:
             break
         inside = _PIECES.match(line, position) if depth > 0 else None
         piece = inside[0] if inside else line[position]
         depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
         position += len(piece)
+        if not piece.isspace():
+            is_listing = flag == "--tools" and piece == ","
     require(depth <= 0, f"A bracket after {flag} is not closed.")
     return line[:position], line[position:]
 
@@ -108,5 +121,6 @@ def _read(option: Option, text: str) -> Any:
     }
     try:
         return option.read(text)
-    except ValueError:
-        raise ConfigError(f"{option.flag} takes {kinds[option.read]}, not {text!r}.") from None
+    except (ValueError, RecursionError):
+        wanted, typed = kinds[option.read], reprlib.repr(text)
+        raise ConfigError(f"{option.flag} takes {wanted}, not {typed}.") from None

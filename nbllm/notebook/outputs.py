@@ -8,13 +8,15 @@ from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from nbllm.notebook.hooks import wrap
+
 KEPT_CHARACTERS = 4000
 KEPT_IMAGES = 8
 KEPT_FIGURES = 8
 
 
 class Outputs:
-    """One run's output: the start and the end of its text, and its last images as PNG."""
+    """One run's output: the start and the end of its text, and its last images."""
 
     def __init__(self) -> None:
         self.head = self.tail = ""
@@ -30,9 +32,10 @@ class Outputs:
 
     def show(self, bundle: Mapping[str, Any]) -> None:
         """Add a displayed value."""
-        if image := bundle.get("image/png"):
-            self.images.append(image)
+        if any(kind.startswith("image/") for kind in bundle):
             self.image_count += 1
+            if image := bundle.get("image/png") or bundle.get("image/jpeg"):
+                self.images.append(image)
         elif text := bundle.get("text/markdown") or bundle.get("text/plain"):
             self.write(f"{text}\n")
 
@@ -51,7 +54,7 @@ class Recorder:
 
     def install(self) -> None:
         """Start to watch what is displayed."""
-        _observe(self._hooks, self._shell.display_formatter, "format", self._formatted)
+        wrap(self._hooks, self._shell.display_formatter, "format", self._format)
 
     def uninstall(self) -> None:
         """Leave the shell as it was."""
@@ -60,44 +63,27 @@ class Recorder:
 
     def start(self, outputs: Outputs) -> None:
         """Record a cell. IPython's own history misses what a cell with `await` prints."""
+        self.stop()
         self._outputs = outputs
-        for stream in (sys.stdout, sys.stderr):
-            _observe(self._cell_hooks, stream, "write", self._written)
+        for stream in {sys.stdout, sys.stderr}:  # They may be one object.
+            wrap(self._cell_hooks, stream, "write", self._write)
 
     def stop(self) -> None:
         """End the cell's recording."""
         self._outputs = None
         self._cell_hooks.close()
 
-    def _written(self, text: Any, _: object) -> None:
-        shell = self._shell
+    def _write(self, write: Callable[..., Any], text: Any, *more: Any, **keywords: Any) -> Any:
+        written, shell = write(text, *more, **keywords), self._shell
         is_echo = shell.displayhook.is_active or getattr(shell, "showing_traceback", False)
         if self._outputs and isinstance(text, str) and not is_echo:
             self._outputs.write(text)
+        return written
 
-    def _formatted(self, value: Any, result: tuple[Mapping[str, Any], Any]) -> None:
+    def _format(self, original: Callable[..., Any], obj: Any, *more: Any, **keywords: Any) -> Any:
+        bundle, metadata = original(obj, *more, **keywords)
         if self._outputs:
-            self._outputs.show(result[0])
-        if (figures := sys.modules.get("matplotlib.figure")) and isinstance(value, figures.Figure):
-            self.figures.append(result[0].get("image/png") or value)
-
-
-def _observe(undo: ExitStack, owner: Any, method: str, hear: Callable[[Any, Any], None]) -> None:
-    """Until `undo` closes, tell `hear` each call's first argument and result."""
-    original, was_own = getattr(owner, method), method in vars(owner)
-
-    def observed(*arguments: Any, **keywords: Any) -> Any:
-        result = original(*arguments, **keywords)
-        hear(next(iter(arguments), None), result)
-        return result
-
-    def restore() -> None:
-        if vars(owner).get(method) is not observed:  # Someone has wrapped or replaced ours.
-            return
-        if was_own:
-            setattr(owner, method, original)
-        else:
-            delattr(owner, method)
-
-    setattr(owner, method, observed)
-    undo.callback(restore)
+            self._outputs.show(bundle)
+        if (figures := sys.modules.get("matplotlib.figure")) and isinstance(obj, figures.Figure):
+            self.figures.append(bundle.get("image/png") or obj)
+        return bundle, metadata

@@ -17,23 +17,27 @@ from nbllm.content.attachment import Attachment
 from nbllm.core.messages import Message, Part
 from nbllm.core.secrets import blank_keys
 from nbllm.notebook.conversations import DEFAULT_SESSION, Choice, Context, Entry, now
+from nbllm.render.text import one_line
 
 if TYPE_CHECKING:
     from nbllm.notebook.workspace import Workspace
+
+LABEL_LENGTH = 60
 
 
 @dataclass
 class Question:
     """`options` are `ChatConfig` fields; `model` and `prompt` among them hold from here on.
 
-    `placed` are the attachments within the message, and `instruction` adds to this turn's system
-    text. With no `cell`, the turn goes at the end.
+    `typed` is the message before its placeholders were filled, and `placed` are their values.
+    `instruction` adds to this turn's system text. With no `cell`, the turn goes at the end.
     """
 
     workspace: "Workspace"
     message: str | Sequence[Part]
     options: dict[str, Any]
     _: KW_ONLY
+    typed: str
     session: str = DEFAULT_SESSION
     cell: str | None = None
     is_new: bool = False
@@ -68,16 +72,18 @@ class Question:
         """The new messages."""
         return self.plan.opening(self.context.messages)
 
+    @cached_property
+    def label(self) -> str:
+        """What stands for the question in a table."""
+        return one_line(blank_keys(self.typed, self.plan.keys).lstrip(), LABEL_LENGTH)
+
     def stream(
         self, replay: Replay | None = None, check: Callable[[Reply], None] | None = None
     ) -> Stream[Reply]:
         """Ask. The turn joins the conversation once it has been read to its end."""
         plan = self.plan
         turn = Turn(plan, self.context.messages, self.opening, placed=self.placed, check=check)
-        typed = (
-            self.message if isinstance(self.message, str) else Message("user", self.message).text
-        )
-        meter = self.workspace.ledger.meter(self.session, blank_keys(typed, plan.keys))
+        meter = self.workspace.ledger.meter(self.session, self.label)
 
         async def work(job: Job[Reply]) -> Reply:
             destination = await find_destination(plan.client, plan.model, replay)
@@ -96,6 +102,7 @@ class Question:
             system=system and blank_keys(system, self.plan.keys),
             messages=reply.messages,
             reply=reply,
+            label=self.label,
             follows=self.context.signature,
         )
         self.workspace.conversations.add(self.cell, entry)

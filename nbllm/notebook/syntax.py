@@ -10,7 +10,7 @@ _SESSION = Option("--session", "A named conversation.", "NAME", completes="sessi
 # fmt: off
 _ASKING = (
     Option("--model", "The model, from this turn on.", "MODEL", "-m", completes="models"),
-    Option("--system", "The system text, from this turn on.", "TEXT", "-s"),
+    Option("--system", "The system text, from this turn on.", "TEXT", "-s", may_be_empty=True),
     Option("--think", f"Reasoning: {', '.join(_LEVELS)}.", "LEVEL", completes=_LEVELS),
     Option("--thinking-budget", "Tokens to spend on reasoning.", "N", read=int),
     Option("--cot", "Ask for worked steps before the answer."),
@@ -28,6 +28,7 @@ _ASKING = (
            completes="variables"),
     Option("--max-tool-turns", "Rounds of tools allowed (10).", "N", read=int),
     Option("--out", "Put the answer in this variable.", "NAME", "-o", read=variable),
+    Option("--return", "Give the answer as the magic's value, as `x = %chat ...` does."),
     _SESSION,
     Option("--new", "Send no turn, and no system text, from before this one."),
     Option("--fresh", "Ask even if a reply is stored."),
@@ -59,6 +60,7 @@ CHATS = (
     Option("--clear-store", "Empty the replay store."),
     Option("--export-store", "Write the stored replies that this kernel used, to share.", "FILE"),
 )
+USAGE = (_SESSION,)
 # fmt: on
 
-BY_MAGIC = {"chat": CHAT, "fix": FIX, "models": MODELS, "chats": CHATS, "usage": ()}
+BY_MAGIC = {"chat": CHAT, "fix": FIX, "models": MODELS, "chats": CHATS, "usage": USAGE}

@@ -2,11 +2,12 @@
 
 import os
 import re
+from collections.abc import ValuesView
 from pathlib import Path
 from typing import Any
 
 from nbllm.content.attachment import Attachment, attach
-from nbllm.core.errors import ConfigError
+from nbllm.core.errors import ConfigError, require
 
 _FILE_NAME = re.compile(r"\S*[/\\]\S*\.\w{1,5}|[\w-]+(\.[\w-]+)*\.[A-Za-z]\w{1,4}")
 
@@ -34,14 +35,14 @@ def attachment(text: str, names: dict[str, Any]) -> Attachment:
 
 def functions(expressions: list[str], names: dict[str, Any]) -> list[Any]:
     """What `--tools` names: functions, or lists and registries of them."""
-    found = []
+    from nbllm.chat.tools import ToolRegistry
+
+    found: list[Any] = []
     for expression in expressions:
         for value in evaluate(f"[{expression}]", names, "--tools"):
-            found += (
-                list(value)
-                if hasattr(value, "__iter__") and not isinstance(value, str)
-                else [value]
-            )
+            is_many = isinstance(value, list | tuple | ValuesView | ToolRegistry)
+            require(not isinstance(value, set), "--tools takes a list, since a set has no order.")
+            found += value if is_many else [value]
     return found
 
 

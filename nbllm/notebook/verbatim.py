@@ -5,15 +5,21 @@ magic into its Python call before any other transformer runs prevents both.
 """
 
 import re
+from collections.abc import Iterator
 
 _CELL_MAGIC = re.compile(r"\s*%%chat(?:[ \t]+(?P<line>[^\r\n]*))?(?:\r?\n(?P<body>.*))?", re.DOTALL)
-# Strings, comments and other magics are matched only so that nothing inside them is.
-_LINE_MAGIC = re.compile(
-    r"^(?P<lead>[ \t]*(?:[\w.]+[ \t]*=[ \t]*)?)%(?P<name>chat|fix)[ \t]+(?P<line>[^\r\n]*)"
-    r"|^[ \t]*[%!].*|#.*"
-    r"""|(?P<triple>"{3}|'{3})(?s:\\.|.)*?(?:(?P=triple)|\Z)"""
-    r"""|(?P<quote>["'])(?:\\.|[^\\\n])*?(?:(?P=quote)|$)""",
+_MAGIC_LINE = re.compile(
+    r"^(?P<lead>[ \t]*(?P<assigns>[\w.]+[ \t]*=[ \t]*)?)"
+    r"(?:%(?P<name>chat|fix)[ \t]+(?P<line>[^\r\n]*)|[%!].*)",
     re.MULTILINE,
+)
+# In a comment, a string, brackets or a continued line, a `%` starts no magic.
+_PYTHON = re.compile(
+    r"(?P<opens>[(\[{])|(?P<closes>[)\]}])|#[^\n]*|\\\r?\n[ \t]*[%!]?"
+    r"""|(?P<triple>"{3}|'{3})(?:\\.|.)*?(?:(?P=triple)|\Z)"""
+    r"""|(?P<quote>["'])(?:\\\r?.?|[^\\\n])*?(?:(?P=quote)|$)"""
+    r"""|[^#"'\\()\[\]{}\n]+|.""",
+    re.MULTILINE | re.DOTALL,
 )
 
 
@@ -26,14 +32,26 @@ def protect_prompts(lines: list[str]) -> list[str]:
         return [f"get_ipython().run_cell_magic('chat', {arguments})\n"]
     if source.lstrip().startswith("%%") or ("%chat" not in source and "%fix" not in source):
         return lines
-    return _LINE_MAGIC.sub(_as_call, source).splitlines(keepends=True)
+    return "".join(_with_calls(source)).splitlines(keepends=True)
 
 
 # This keeps it out of the terminal's test for a finished cell, which needs to see the `%%`.
 protect_prompts.has_side_effects = True  # type: ignore[attr-defined]
 
 
+def _with_calls(source: str) -> Iterator[str]:
+    position = depth = 0
+    while position < len(source):
+        if depth <= 0 and (match := _MAGIC_LINE.match(source, position)):
+            piece, position = _as_call(match), match.end()
+        elif match := _PYTHON.match(source, position):
+            depth += bool(match["opens"]) - bool(match["closes"])
+            piece, position = match[0], match.end()
+        yield piece
+
+
 def _as_call(match: re.Match[str]) -> str:
     if not match["name"] or not match["line"].strip("? \t"):
         return match[0]
-    return f"{match['lead']}get_ipython().run_line_magic({match['name']!r}, {match['line']!r})"
+    line = "--return " * bool(match["assigns"]) + match["line"]
+    return f"{match['lead']}get_ipython().run_line_magic({match['name']!r}, {line!r})"

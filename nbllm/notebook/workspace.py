@@ -91,7 +91,7 @@ class Workspace(HasTraits):
         from nbllm.notebook.question import Question
 
         options = {"attachments": attachments, "model": model}
-        return Question(self, text, options, session=session, cell=cell).stream()
+        return Question(self, text, options, typed=text, session=session, cell=cell).stream()
 
     def _count_revision(self) -> None:
         self.revision += 1

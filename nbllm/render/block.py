@@ -33,6 +33,14 @@ def line(text: str, css: str = style.QUIET) -> Block:
     return Block(f'<div style="{style.ROW};{css}">{html}</div>', printable(text))
 
 
+def progress_bar(done: int, total: int, label: str) -> Block:
+    """A bar, which a screen reader calls by our `label`."""
+    css = f"width:320px;max-width:100%;{style.ROW}"
+    return Block(
+        f'<progress aria-label="{label}" value="{done}" max="{total}" style="{css}"></progress>'
+    )
+
+
 def aside(html: str) -> str:
     """Content set off by a rule down its side."""
     return f'<div style="{style.ASIDE};opacity:0.8">{html}</div>'

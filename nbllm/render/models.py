@@ -40,11 +40,13 @@ def models_table(listings: "Sequence[Listing]", words: str = "") -> Block:
     titles = ["Model", "Context", "Output", "Can do"]
     found = line(f"No model matches {words!r}." if words else "No provider lists a model yet.")
     problems = [
-        line(
-            f"{listing.provider}: {listing.problem}",
-            style.WARNING if listing.ready else style.QUIET,
-        )
+        line(_problem(listing), style.WARNING if listing.ready else style.QUIET)
         for listing in sorted(listings, key=lambda listing: not listing.ready)
         if listing.problem
     ]
     return joined([table(titles, rows, titles[1:3]) if rows else found, *problems])
+
+
+def _problem(listing: "Listing") -> str:
+    text = str(listing.problem)
+    return text if listing.provider in text.split() else f"{listing.provider}: {text}"

@@ -11,6 +11,7 @@ from nbllm.render.highlight import code_html
 from nbllm.render.text import counted, one_line, plain, printable, verbatim
 
 SHOWN_CHARACTERS = 4000
+UNFOLDED_END = 240
 THUMBNAIL_PIXELS = (480, 320)
 
 
@@ -35,6 +36,22 @@ def excerpt_html(text: str, language: str = "") -> str:
     if (more := len(text) - SHOWN_CHARACTERS) > 0:
         html += f'<div style="{style.QUIET}">{counted(more, "more character")} not shown here</div>'
     return html
+
+
+def typed_html(text: str, *, is_whole: bool = False) -> str:
+    """A prompt's text. The question is at one of its ends, so a long one has its middle folded."""
+    if len(text) <= 4 * UNFOLDED_END:
+        return _as_typed(text)
+    # At a line's end if there is one near, and else wherever the limit falls.
+    start = text.rfind("\n", UNFOLDED_END // 2, UNFOLDED_END) + 1 or UNFOLDED_END
+    end = text.find("\n", -UNFOLDED_END, -UNFOLDED_END // 2) + 1 or len(text) - UNFOLDED_END
+    middle = (_as_typed if is_whole else excerpt_html)(text[start:end])
+    more = folded(counted(end - start, "more character"), middle)
+    return _as_typed(text[:start]) + more + _as_typed(text[end:])
+
+
+def _as_typed(text: str) -> str:
+    return f'<div style="white-space:pre-wrap;overflow-wrap:anywhere">{plain(text)}</div>'
 
 
 def binary_html(part: ImagePart | FilePart) -> str:

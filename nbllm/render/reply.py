@@ -11,11 +11,11 @@ from nbllm.render import style
 from nbllm.render.block import Block, folded, joined, line
 from nbllm.render.highlight import code_html
 from nbllm.render.markdown import to_html
-from nbllm.render.parts import binary_html, excerpt_html, seconds_text, tool_block
-from nbllm.render.text import counted, one_line, plain, printable
+from nbllm.render.parts import binary_html, seconds_text, tool_block, typed_html
+from nbllm.render.text import counted, plain, printable
 
 STOPPED = "Stopped before the end."
-PROMPT_CHARACTERS = 600
+BOUNDARY = line("A new start: the turns above are no longer sent.", style.WARNING)
 _CUTS = {
     "length": "Cut off by the token limit. Raise max_tokens (--max-tokens) to get the rest.",
     "content_filter": "Cut off by the provider's content filter.",
@@ -138,16 +138,10 @@ def speaker_html(name: str) -> str:
 def prompt_html(message: Message) -> str:
     """What the user sent, as it was typed. A long text, such as a table, is folded."""
     html = "".join(
-        _typed_html(part.text) if isinstance(part, TextPart) else binary_html(part)
+        typed_html(part.text.strip()) if isinstance(part, TextPart) else binary_html(part)
         for part in message.parts
     )
     return f'<div style="{style.CODE_BOX};margin:2px 0;{style.PROSE}">{html}</div>'
-
-
-def _typed_html(text: str) -> str:
-    if len(text) > PROMPT_CHARACTERS:
-        return folded(plain(one_line(text, 100)), excerpt_html(text))
-    return f'<div style="white-space:pre-wrap">{plain(text.strip())}</div>'
 
 
 def _assistant_html(message: Message, results: Iterable[Message]) -> str:

@@ -8,11 +8,10 @@ from nbllm.core.request import ChatRequest
 from nbllm.render import style
 from nbllm.render.block import Block, folded, joined, line
 from nbllm.render.highlight import code_html
-from nbllm.render.parts import binary_html, size_text
+from nbllm.render.parts import binary_html, size_text, typed_html
 from nbllm.render.reply import speaker_html
-from nbllm.render.text import one_line, plain, printable
+from nbllm.render.text import plain, printable
 
-UNFOLDED_CHARACTERS = 1200
 _SHOWN_APART = ("messages", "system", "tools", "response_format")
 
 
@@ -65,9 +64,7 @@ def _label(part: BinaryPart) -> str:
 def _part_html(part: Part) -> str:
     if not isinstance(part, TextPart):
         return binary_html(part) + line(_label(part)).html
-    html = f'<div style="white-space:pre-wrap;overflow-wrap:anywhere">{plain(part.text)}</div>'
-    is_long = len(part.text) > UNFOLDED_CHARACTERS
-    return folded(plain(one_line(part.text, 100)), html) if is_long else html
+    return typed_html(part.text, is_whole=True)
 
 
 def _json_block(title: str, value: object) -> Block:

@@ -3,8 +3,7 @@
 import time
 
 from nbllm.core.events import Delta, Event, NextRound, Notice, ToolStarted
-from nbllm.render import style
-from nbllm.render.block import Block, line
+from nbllm.render.block import Block, line, progress_bar
 from nbllm.render.parts import size_text
 from nbllm.render.text import one_line
 
@@ -38,8 +37,7 @@ class Status:
         html, text = line(f"{self._doing()}…" + (f" {seconds} s" if seconds else ""))
         match self._latest:
             case Notice(done=int(done), total=int(total)) if total:
-                bar = f'value="{done}" max="{total}" style="width:320px;max-width:100%;{style.ROW}"'
-                html += f"<progress {bar}></progress>"
+                html += progress_bar(done, total, "Progress").html
         return Block(html, text)
 
     def _doing(self) -> str:

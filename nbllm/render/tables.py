@@ -43,8 +43,9 @@ def _cell(value: Any) -> Block:
 
 
 def _html_row(row: Sequence[Block], at_right: Sequence[bool], tag: str) -> str:
+    figure = style.RIGHT + ";white-space:nowrap" * (tag == "td")
     cells = (
-        f'<{tag} style="{style.RIGHT if right else style.LEFT}">{cell.html}</{tag}>'
+        f'<{tag} style="{figure if right else style.LEFT}">{cell.html}</{tag}>'
         for cell, right in zip(row, at_right, strict=True)
     )
     return f"<tr>{''.join(cells)}</tr>"

@@ -9,9 +9,9 @@ from nbllm.render import style
 from nbllm.render.block import Block, joined, line
 from nbllm.render.reply import cost_text
 from nbllm.render.tables import table, thousands
-from nbllm.render.text import plain, printable
+from nbllm.render.text import one_line, plain, printable
 
-BAR_PIXELS = 96
+BAR_PIXELS = 72
 _COLOURS = {"uncached": "#1e88e5", "cached": "#4caf50", "output": "#fb8c00"}
 _COUNTS = {
     "uncached_input": "Uncached",
@@ -20,7 +20,9 @@ _COUNTS = {
     "output": "Output",
     "reasoning": "Reasoning",
 }
-_FIGURES = [*_COUNTS.values(), "Hit rate", "Cost", "Cache saved", "Replay saved"]
+_FIGURES = ["Cost", *_COUNTS.values(), "Hit rate"]
+_SAVINGS = ["Cache saved", "Replay saved"]
+_CLIPPED = "max-width:200px;overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
 
 
 @dataclass
@@ -59,22 +61,23 @@ class UsageRows(list[dict[str, Any]]):
 
     @property
     def block(self) -> Block:
-        """The tables by turn and by model."""
+        """The tables by model and by turn. The totals come first, since turns can be many."""
         if not self._lines:
             return line("Nothing has been asked yet.")
         models: dict[str, list[Spending]] = {}
         for spending in self._lines:
             models.setdefault(spending.model, []).append(spending)
-        sums = [[model, *_figures(lines)] for model, lines in models.items()]
-        sums.append([Block("<b>Total</b>", "Total"), *_figures(self._lines)])
-        turns = [[x.turn, _described(x), *_figures([x], count_replays=True)] for x in self._lines]
-        return joined(
+        sums = [[_unbroken(model), *_sum_row(lines)] for model, lines in models.items()]
+        sums.append([Block("<b>Total</b>", "Total"), *_sum_row(self._lines)])
+        turns = [_turn_row(spending) for spending in self._lines]
+        numeric = [*_FIGURES, *_SAVINGS, "Saved"]
+        html, text = joined(
             [
-                table(["#", "Turn", *_FIGURES, ""], _with_bars(turns), _FIGURES),
-                table(["Model", *_FIGURES, ""], _with_bars(sums), _FIGURES),
-                _legend(),
+                table(["Model", *_FIGURES, *_SAVINGS, ""], _with_bars(sums), numeric),
+                table(["#", "Turn", *_FIGURES, "Saved", ""], _with_bars(turns), numeric),
             ]
         )
+        return joined([Block(f'<div style="font-size:0.9em">{html}</div>', text), _legend()])
 
     def _repr_html_(self) -> str:
         return self.block.html
@@ -92,25 +95,44 @@ def _counts(usage: Usage) -> dict[str, Any]:
     }
 
 
-def _described(spending: Spending) -> Block:
-    detail = spending.model + " · replayed" * spending.replayed
-    html = f'{plain(spending.question)}<div style="{style.QUIET}">{plain(detail)}</div>'
-    return Block(html, printable(f"{spending.question} ({detail})"))
+def _unbroken(name: str) -> Block:
+    return Block(f'<span style="white-space:nowrap">{plain(name)}</span>', printable(name))
 
 
-def _figures(lines: Sequence[Spending], *, count_replays: bool = False) -> list[Any]:
-    """The cells of a row, ending with the usage that its bar will show."""
-    sent = [x for x in lines if not x.replayed]
-    usage = sum((x.usage for x in (lines if count_replays else sent)), Usage())
-    counts = _counts(usage)
+def _turn_row(spending: Spending) -> list[Any]:
+    """Like `_sum_row`, it ends with the usage that its bar will show."""
+    question, detail = spending.question, "replayed · " * spending.replayed + spending.model
+    html = (
+        f'<div style="{_CLIPPED}">{plain(question)}</div>'
+        f'<div style="{_CLIPPED};{style.QUIET}">{plain(detail)}</div>'
+    )
+    has_saving = spending.replayed or spending.usage.cache_reported
     return [
-        *(thousands(counts[name]) for name in _COUNTS),
-        None if counts["hit_rate"] is None else f"{counts['hit_rate']:.0%}",
+        spending.turn,
+        Block(html, printable(f"{one_line(question, 32)} ({detail})")),
+        _money([spending.cost]),
+        *_token_cells(spending.usage),
+        _money([spending.saved]) if has_saving else None,
+        spending.usage,
+    ]
+
+
+def _sum_row(lines: Sequence[Spending]) -> list[Any]:
+    sent = [x for x in lines if not x.replayed]
+    usage = sum((x.usage for x in sent), Usage())
+    return [
         _money([x.cost for x in sent] or [0.0]),
+        *(_token_cells(usage) if sent else [*["0"] * len(_COUNTS), None]),
         _money([x.saved for x in sent if x.usage.cache_reported]),
         _money([x.saved for x in lines if x.replayed]),
         usage,
     ]
+
+
+def _token_cells(usage: Usage) -> list[str | None]:
+    counts = _counts(usage)
+    hit_rate = None if counts["hit_rate"] is None else f"{counts['hit_rate']:.0%}"
+    return [*(thousands(counts[name]) for name in _COUNTS), hit_rate]
 
 
 def _money(amounts: Sequence[float | None]) -> str | None:

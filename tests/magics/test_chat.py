@@ -59,6 +59,12 @@ def test_line_magics_work_among_python_and_not_inside_strings(kernel, gateway):
     assert kernel.value("repr(text)") == repr("\n%chat no?\n")
 
 
+def test_a_function_s_own_variables_are_used_and_an_assignment_gets_the_answer(kernel, gateway):
+    kernel.run("x = said = 'global'\ndef ask(x):\n    said = %chat Is {{x}} it?\n    return said")
+    assert kernel.run("print(ask('local'), said)").text.endswith("answer 1 global\n")
+    assert gateway.requests[0].prompt == "Is local it?"
+
+
 def test_sampling_options_last_one_cell_while_model_and_system_hold(kernel, gateway):
     kernel.run(
         '%%chat -m gw/brand-new -s "Be brief, won\'t you?" -t 0 --max-tokens=50 --top-p 0.5 '
@@ -144,6 +150,18 @@ BAD_INPUT = {
     "%models --use nobody/x": "NOBODY_BASE_URL",
     "%models --login openai": "Set OPENAI_API_KEY",
     "%chats other": "has no turns",
+    "%chats --load ~old.json": "No such file",
+    '%chat -m "" Hi': "-m needs a value",
+    '%chat --session "" Hi': "--session needs a value",
+    f"%chat --extra {'[' * 5000}{']' * 5000} Hi": "takes JSON",
+    "%chat --tools dict Hi": "tool",
+    "%chat --tools {len, abs} Hi": "no order",
+    "%%chat gw/beta\nHi": "--model gw/beta",
+    "%%chat gpt-4o -t 0\nHi": "--model gpt-4o",
+    "%chat Hi --dry-run": "before the question",
+    "%chat Is it secret? -m private/x": "before the question",
+    'chat("Hi")': "'chat' is not defined",
+    "models[0]": "'models' is not defined",
 }
 
 

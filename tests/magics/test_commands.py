@@ -40,10 +40,17 @@ def test_usage_prices_cached_input_apart_and_counts_what_replay_saved(kernel, ga
     assert unreported["output"] is unreported["cost"] is None
     table = kernel.run("%usage")
     total = next(line for line in table.text.splitlines() if line.startswith("Total"))
-    assert total.split()[1:7] == ["200", "800", "–", "100", "–", "80%"]
+    assert total.split()[3:9] == ["200", "800", "–", "100", "–", "80%"]
     assert "≥" in total
     assert 'title="cached"' in table.html
     assert "<i>" not in table.html
+    assert "There are: default" in kernel.run("%usage other", ok=False).text
+
+    kernel.run("""rows = 'row\\n' * 500\n%chat --session "my work" -a rows Sum {{rows[:3]}}?""")
+    assert "Sum {{rows[:3]}}?" in kernel.run('%usage "my work"').text
+    assert "Sum {{rows[:3]}}?" in kernel.run("%chats").text
+    for code in ('%chats "my work"', "%chat --dry-run -a rows Sum row?"):
+        assert "Sum row?" in kernel.run(code).html.rpartition("</details>")[2]
 
 
 def test_chats_lists_shows_saves_clears_and_loads(kernel, gateway, tmp_path):
@@ -119,6 +126,19 @@ def test_unloading_leaves_no_hook_and_reloading_keeps_the_conversation(gateway, 
     )
 
 
+def test_another_extension_s_wrappers_survive_ours(kernel):
+    kernel.run(
+        "ip = get_ipython(); hook, inner = ip.displayhook, ip.display_formatter.format\n"
+        "theirs = hook.compute_format_data = lambda _: ({'text/plain': 'theirs'}, {})\n"
+        "ip.display_formatter.format = lambda *given, **named: inner(*given, **named)"
+    )
+    kernel.run("%chat One\n%chat Two")
+    assert kernel.run("1").text == "theirs"
+    kernel.run("%reload_ext nbllm")
+    kernel.run("display(6 * 7)")
+    assert kernel.run("%chat --dry-run --context 1 Why?").text.count("42") == 1
+
+
 def test_the_way_to_the_first_answer_loads_no_heavy_library(kernel):
     heavy = "{'pydantic', 'PIL', 'numpy', 'narwhals', 'ipywidgets', 'rich', 'genai_prices'}"
     loaded = f"sorted(({heavy} | {{'aiohttp'}}) & set(__import__('sys').modules))"
@@ -133,3 +153,4 @@ def test_terminal_ipython_answers_and_lists_models(gateway):
     shown = subprocess.run(command, input=typed, text=True, capture_output=True, check=True).stdout
     assert [request.prompt for request in gateway.requests] == ["Is it on?", ">>> two"]
     assert all(word in shown for word in ("answer 2", "gw/beta", "OPENAI_API_KEY"))
+    assert "openai: openai" not in shown

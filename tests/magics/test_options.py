@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from nbllm import ConfigError
 from nbllm.core.request import Thinking
 from nbllm.notebook.options import parse
+from nbllm.notebook.prompts import read_chat
 from nbllm.notebook.syntax import CHAT
+from nbllm.notebook.verbatim import protect_prompts
 
 seeded = settings(derandomize=True, max_examples=500, deadline=None, database=None)
 
@@ -32,6 +34,39 @@ seeded = settings(derandomize=True, max_examples=500, deadline=None, database=No
 )
 def test_lines_as_people_type_them(line, options, rest):
     assert parse(line, CHAT) == (options, rest)
+
+
+@pytest.mark.parametrize(
+    ("line", "body", "prompt"),
+    [
+        ("Explain this:", "x = 1\n", "Explain this:\nx = 1"),
+        ("https://example.org/a", "What is it?", "https://example.org/a\nWhat is it?"),
+        ("Explain python -m venv", None, "Explain python -m venv"),
+        ("What is git push --dry-run?", None, "What is git push --dry-run?"),
+        ("-- Explain git push --dry-run", None, "Explain git push --dry-run"),
+        ("", " \na" + "\n" * 300_000 + "b\r\n", "a" + "\n" * 300_000 + "b"),
+    ],
+    ids=range(6),
+)
+def test_words_that_resemble_options_stay_in_the_prompt(line, body, prompt):
+    assert read_chat(line, body) == ({}, prompt)
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        "print(10\n  %fix + 1)\n",
+        "rest = 10 \\\n%chat + 1\n",
+        "s = 'a\\\n%chat b'\n",
+        "s = 'a\\\r\n%chat b'\r\n",
+        "x = [(1\n  % 2), 3\n  %fix - 1]  # (\n",
+        "x = !echo '(\n",
+        's = """(\n%chat no\n"""\n',
+    ],
+)
+def test_python_is_left_alone_and_a_magic_after_it_is_found(python):
+    lines = protect_prompts(f"{python}%chat Why?\n".splitlines(keepends=True))
+    assert "".join(lines) == f"{python}get_ipython().run_line_magic('chat', 'Why?')\n"
 
 
 def test_completion_offers_every_thinking_level():

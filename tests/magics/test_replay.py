@@ -74,6 +74,14 @@ def test_twice_in_a_row_asks_again_and_the_newer_reply_is_kept(kernel, gateway):
     assert "answer 2\n\ngw/alpha · replayed" in kernel.run("%chat Hi", "a").text
     assert "answer 3" in kernel.run("%chat --fresh Hi", "a").text
 
+    # With no cell ids, as under nbclient, like cells that follow each other are two turns.
+    for _ in range(2):
+        for code in ("%chat --new", "%chat Go on", "%chat Go on"):
+            kernel.run(code)
+        assert len(gateway.requests) == 5
+    kernel.run("%chat --new Go on")
+    assert "answer 6" in kernel.run("%chat --new Go on").text
+
 
 def test_twice_in_a_row_replays_after_a_failed_run_and_offline(kernel, gateway):
     for _ in range(2):

@@ -99,6 +99,25 @@ def test_context_holds_the_last_code_cells_with_their_outputs(kernel, gateway):
     assert "Left out" in cell.text
     assert not any(word in sent for word in ("old", "gone", "between"))
 
+    kernel.run("import io, sys, PIL.Image, IPython.display as shown; sys.stderr = sys.stdout")
+    kernel.run(
+        "PIL.Image.new('RGB', (9, 9)).save(photo := io.BytesIO(), 'JPEG'); print('on' + 'ce')\n"
+        "class Broken:\n    def _repr_png_(self): return 'not base64!'\n"
+        "display(shown.Image(photo.getvalue()), Broken(), shown.SVG('<svg/>'))"
+    )
+    assert "Left out: 2 images" in kernel.run("%chat --new --context 1 Explain").text
+    before, photo, _ = gateway.requests[-1].prompt
+    assert before["text"].count("once") == 1
+    assert photo["image_url"]["url"].startswith("data:image/jpeg")
+
+
+def test_each_shows_its_answers_beside_their_rows(kernel, gateway):
+    kernel.run("import pandas as pd; df = pd.DataFrame({'text': ['<b>good', None], 'unused': 0})")
+    cell = kernel.run("%chat --each df --out labels Label {{text}}")
+    assert ["<b>good", "answer", "1"] in [row.split()[:3] for row in cell.text.splitlines()]
+    assert "&lt;b&gt;good" in cell.html
+    assert "unused" not in cell.text
+
 
 def test_keys_typed_in_earlier_cells_leave_with_neither_context_nor_fix(kernel, gateway):
     secrets = [

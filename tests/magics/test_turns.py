@@ -45,6 +45,13 @@ def test_a_turn_in_the_loading_cell_or_under_another_magic_belongs_to_its_cell(k
     assert questions(gateway.requests[-1]) == ["one?", "two?", "three"]
 
 
+def test_cells_are_still_followed_after_an_error_that_cannot_be_shown(kernel, gateway):
+    kernel.run("class Odd(Exception):\n    def __str__(self): 1 / 0\nraise Odd", "a", ok=False)
+    kernel.run("%chat one", "b")
+    kernel.run("%chat edited", "b")
+    assert questions(gateway.requests[-1]) == ["edited"]
+
+
 def test_new_is_a_boundary_that_belongs_to_its_cell(kernel, gateway):
     kernel.run("%chat -m gw/beta -s Pirate. one", "a")
     gateway.script(failure(400, "No"))

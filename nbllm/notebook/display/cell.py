@@ -1,11 +1,16 @@
 """A cell's outputs as slots to draw on."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import DisplayHandle
 
+from nbllm.notebook.hooks import wrap
 from nbllm.render.block import Block
+
+_skipping: dict[InteractiveShell, ExitStack] = {}
 
 
 class Output:
@@ -33,15 +38,16 @@ def _data(block: Block) -> dict[str, str]:
 
 def skip_as_cell_result(shell: InteractiveShell, drawn: object) -> None:
     """Keep an object that is already on the screen from being drawn again as this cell's value."""
-    hook: Any = shell.displayhook
+    undo = ExitStack()
 
-    def format_data(value: object) -> Any:
-        return ({}, {}) if value is drawn else type(hook).compute_format_data(hook, value)
+    def format_data(original: Callable[[object], Any], value: object) -> Any:
+        return ({}, {}) if value is drawn else original(value)
 
     def forget(_: object) -> None:
-        del hook.compute_format_data
-        shell.events.unregister("post_run_cell", forget)
+        undo.close()
 
-    if "compute_format_data" not in vars(hook):
-        shell.events.register("post_run_cell", forget)
-    hook.compute_format_data = format_data
+    _skipping.pop(shell, ExitStack()).close()  # Only the last one drawn can be the cell's value.
+    _skipping[shell] = undo
+    wrap(undo, shell.displayhook, "compute_format_data", format_data)
+    shell.events.register("post_run_cell", forget)
+    undo.callback(shell.events.unregister, "post_run_cell", forget)

@@ -10,13 +10,11 @@ from nbllm.core.messages import Message
 from nbllm.notebook.conversations import Entry
 from nbllm.notebook.display.page import Slot
 from nbllm.notebook.widgets.frame import classed, discard, text_box
-from nbllm.render import style
 from nbllm.render.block import Block, joined, line
-from nbllm.render.reply import ending, messages_html, speaker_html
+from nbllm.render.reply import BOUNDARY, ending, messages_html, speaker_html
 from nbllm.render.request import messages_text
 
 EMPTY = line("No turns yet. This conversation is shared with %%chat.")
-BOUNDARY = line("A new start: the turns above are no longer sent.", style.WARNING)
 
 
 class Turns:
