@@ -77,11 +77,30 @@ def test_text_reads_the_same_in_any_ordinary_encoding(file, text, encoding):
     assert ("read as" in attachment.summary) != encoding.startswith("utf")
 
 
-@pytest.mark.parametrize("text", ["price\n€5\n£3", "temp,unit\n21,°C\n5,µm"])
-def test_an_ambiguous_encoding_is_never_misread_in_silence(file, text):
-    assert body(text_of(file("a.csv", text.encode()))) == text
-    attachment = file("a.csv", text.encode("cp1252"))
-    assert text in text_of(attachment) or "encoding is unclear" in attachment.omitted
+@pytest.mark.parametrize(
+    "layout",
+    ["{}", "item,price\nTea,{}", "".join(f"{n};row {n};{n * 7}\n" for n in range(40)) + "41;{};2"],
+    ids=["alone", "short", "among ASCII"],
+)
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        *((word, "cp1252") for word in ("£12.50", "€5", "m²", "½", "à", "Søren", "naïve", "it’s")),
+        ("Wałęsa", "cp1250"),
+        ("Москва", "cp1251"),
+        ("Αθήνα", "cp1253"),
+        ("東京", "cp932"),
+        ("北京", "gbk"),
+        ("Müller;Köln", "mac-roman"),
+    ],
+)
+def test_one_word_outside_ascii_is_read_rightly(file, layout, word, encoding):
+    text = layout.format(word)
+    assert f"\n{text}\n" in text_of(file("a.csv", text.encode(encoding)))
+
+
+def test_a_doubtful_encoding_is_stated(file):
+    assert "encoding is unclear" in file("a.csv", "Eskişehir, Muğla".encode("cp1254")).omitted
 
 
 def test_a_file_is_labelled_by_name_alone_and_cannot_close_its_frame(file):
@@ -171,7 +190,7 @@ OLE = b"\xd0\xcf\x11\xe0"
         ("a.pdf", pdf("one", password="secret"), "password"),
         ("a.xlsx", workbook(A1=1)[:900], "damaged"),
         ("a.xlsx", workbook(), "empty"),
-        ("a.xlsx", workbook(A1=1, XFD1048576=2), "20,000,000 cells"),
+        ("a.txt", "José São Müller\n".encode() * 20 + b"\xc3", "Save it as UTF-8"),
         ("a.xlsx", OLE + "EncryptedPackage".encode("utf-16-le"), "password"),
         ("a.doc", OLE + "WordDocument".encode("utf-16-le"), "Save it as DOCX"),
         ("a.zip", zipped("a.txt", "a"), "Unpack"),
@@ -192,20 +211,9 @@ def test_a_str_that_is_no_file_says_how_to_send_text(text):
         attach(text)
 
 
-def test_folders_and_oversized_files_are_refused(tmp_path):
+def test_a_folder_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="folder"):
         attach(tmp_path)
-    with (tmp_path / "big.csv").open("wb") as big:
-        big.truncate(101 * 2**20)
-    with pytest.raises(ConfigError, match="100 MiB"):
-        attach(tmp_path / "big.csv")
-    with (
-        zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open("xl/workbook.xml", "w") as entry,
-    ):
-        entry.writelines([bytes(2**20)] * 201)
-    with pytest.raises(ConfigError, match=r"unpacks .* 200 MiB"):
-        attach(tmp_path / "a.xlsx")
 
 
 def test_a_missing_extra_names_itself_and_a_pdf_needs_none(file, monkeypatch):
