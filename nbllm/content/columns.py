@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 
 from nbllm.content.rows import spread
-from nbllm.content.statistics import Statistics, can_scan, scan
+from nbllm.content.statistics import Statistics, can_scan, scan, scan_together
 
 PROBE_ROWS = 10
 COMMON_VALUES = 5
@@ -49,18 +49,23 @@ class Column:
         nulls = series.is_null().to_list()
         return [None if null else value for value, null in zip(values, nulls, strict=True)]
 
+    @property
+    def is_plain_array(self) -> bool:
+        """Whether a numpy array of numbers or times holds the values, nulls included."""
+        native = self.series.to_native()
+        return hasattr(getattr(native, "dtype", None), "newbyteorder") and can_scan(native.values)
+
     def scanned(self) -> Statistics | None:
-        """Statistics of every value of a numeric column."""
-        series, nulls = self.series, 0
-        if not hasattr(getattr(series.to_native(), "dtype", None), "newbyteorder"):
-            # Unlike numpy's, these nulls would turn integers into floats or objects.
-            nulls = int(series.null_count())
-            series = series.drop_nulls() if nulls else series
-        array = series.to_numpy()
+        """Statistics of every value of a numeric column, which may take a copy of it."""
+        if not self.is_numeric:
+            return None
+        nulls = int(self.series.null_count())
+        # These nulls would turn integers into floats or objects.
+        array = (_without_nulls(self.series) if nulls else self.series).to_numpy()
         if not can_scan(array):
             return None
         found = scan(array)
-        is_zoned = found.text and getattr(series.dtype, "time_zone", None)
+        is_zoned = found.text and getattr(self.series.dtype, "time_zone", None)
         text = found.text + (" (in UTC)" if is_zoned else "")
         return Statistics(found.missing + nulls, text, found.digest)
 
@@ -92,7 +97,22 @@ class Column:
             )
         text = f"in {count:,} rows: {text}" if positions else text
         digest = hashlib.sha256("\0".join(texts).encode(errors="replace")).digest()
-        return Statistics(int(self.series.null_count()), text, digest)
+        is_full = len(values) == count and self._holds_only_str_objects()
+        return Statistics(0 if is_full else int(self.series.null_count()), text, digest)
+
+    def _holds_only_str_objects(self) -> bool:
+        """pandas tells this four times sooner than it counts the nulls among objects."""
+        if self.type != "object":
+            return False
+        kind = sys.modules["pandas"].api.types.infer_dtype(self.series.to_native(), skipna=False)
+        return bool(kind == "string")
+
+
+def scan_columns(columns: Sequence[Column]) -> list[Statistics | None]:
+    """Each column's statistics, or None for one that is not numeric."""
+    arrays = [column.series.to_numpy() for column in columns if column.is_plain_array]
+    together = iter(scan_together(arrays) if arrays else ())
+    return [next(together) if column.is_plain_array else column.scanned() for column in columns]
 
 
 def columns_of(table: Any) -> tuple[list[Column], list[Column]]:
@@ -118,6 +138,14 @@ def columns_of(table: Any) -> tuple[list[Column], list[Column]]:
 def _pandas_column(name: Any, series: Any) -> Column:
     label = " / ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
     return Column(label, nw.from_native(series.rename(None), series_only=True))
+
+
+def _without_nulls(series: "nw.Series[Any]") -> "nw.Series[Any]":
+    if not series.implementation.is_pandas():
+        return series.drop_nulls()
+    # The Series' own dropna spends most of its time on the index.
+    kept = sys.modules["pandas"].Series(series.to_native().array.dropna(), copy=False)
+    return cast("nw.Series[Any]", nw.from_native(kept, series_only=True))
 
 
 def _as_float32(value: float) -> float:

@@ -1,11 +1,12 @@
-"""Statistics and a checksum of a numpy array, in one pass and without a copy."""
+"""Statistics and a checksum of numpy arrays, in one pass and without a copy."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 # Small enough to stay in the processor's cache while each statistic is taken.
-BLOCK = 2**16
+BLOCK = 2**15
 
 
 @dataclass(frozen=True)
@@ -19,35 +20,56 @@ class Statistics:
 
 def scan(array: Any) -> Statistics:
     """Describe an array of numbers, booleans or times, of any shape and layout."""
+    return scan_together([array])[0]
+
+
+def scan_together(arrays: Sequence[Any]) -> list[Statistics]:
+    """Describe arrays of one size. Taken in step, the columns of a row-major table load once."""
     import numpy
 
-    kind = array.dtype.kind
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
-    blocks: Any = numpy.nditer(array, flags, buffersize=BLOCK, order="C")
+    readers: Any = [numpy.nditer(array, flags, buffersize=BLOCK, order="C") for array in arrays]
     weights = numpy.arange(1, 2 * BLOCK, 2, dtype="u8")
-    checksum = hashlib.sha256()
-    lows, highs, total, present = [], [], 0.0, 0
+    totals = [_Totals(weights) for _ in arrays]
     with numpy.errstate(all="ignore"):
-        for block in blocks:
-            low = block.min()
-            if low != low:  # NaN and NaT spread to the minimum.
-                checksum.update(numpy.packbits(kept := block == block).tobytes())
-                block = block[kept]
-                low = block.min() if block.size else low
-            if block.size:
-                bits = block.view(f"u{block.itemsize}")
-                checksum.update(numpy.einsum("i,i", bits, weights[: block.size]).tobytes())
-                lows.append(low)
-                highs.append(block.max())
-                total += float(block.sum(dtype="f8")) if kind in "biuf" else 0
-                present += block.size
-    text = ""
-    if present and kind == "b":
-        text = f"{int(total):,} true"
-    elif present:
-        text = f"min {min(lows)!s}; max {max(highs)!s}"
-        text += f"; mean {total / present:.6g}" if kind in "iuf" else ""
-    return Statistics(array.size - present, text, checksum.digest())
+        for blocks in zip(*readers, strict=True):
+            for total, block in zip(totals, blocks, strict=True):
+                total.add(numpy.ascontiguousarray(block))
+    return [total.statistics(array) for total, array in zip(totals, arrays, strict=True)]
+
+
+class _Totals:
+    def __init__(self, weights: Any) -> None:
+        self.weights = weights
+        self.checksum = hashlib.sha256()
+        self.ends: list[Any] = []
+        self.sum = 0.0
+        self.present = 0
+
+    def add(self, block: Any) -> None:
+        import numpy
+
+        bits = block.view(f"u{block.itemsize}")
+        self.checksum.update(numpy.einsum("i,i", bits, self.weights[: block.size]).tobytes())
+        low, present, terms = block.min(), block.size, [block]
+        if low != low:  # NaN and NaT spread to the minimum. fmin and fmax pass over them.
+            low, present = numpy.fmin.reduce(block), int(numpy.count_nonzero(block == block))
+            zeros = numpy.zeros_like(block)
+            terms = [numpy.fmin(block, zeros), numpy.fmax(block, zeros, out=zeros)]
+        if present:
+            self.ends += [low, numpy.fmax.reduce(block)]
+            self.present += present
+            if block.dtype.kind in "biuf":
+                self.sum += sum(float(term.sum(dtype="f8")) for term in terms)
+
+    def statistics(self, array: Any) -> Statistics:
+        kind, text = array.dtype.kind, ""
+        if self.present and kind == "b":
+            text = f"{int(self.sum):,} true"
+        elif self.present:
+            text = f"min {min(self.ends)!s}; max {max(self.ends)!s}"
+            text += f"; mean {self.sum / self.present:.6g}" if kind in "iuf" else ""
+        return Statistics(array.size - self.present, text, self.checksum.digest())
 
 
 def can_scan(array: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import narwhals as nw
 
-from nbllm.content.columns import Column, columns_of
+from nbllm.content.columns import Column, columns_of, scan_columns
 from nbllm.content.content import Content, counted
 from nbllm.content.limits import WHOLE_LENGTH, check_text_length
 from nbllm.content.rows import csv_line, spread
@@ -87,7 +87,7 @@ def _whole(columns: Sequence[Column], rows: int, write: Write) -> str | None:
 
 
 def _statistics(columns: Sequence[Column], rows: int, write: Write) -> Content:
-    scanned = [column.scanned() if column.is_numeric else None for column in columns]
+    scanned = scan_columns(columns)
     share = TEXT_CELLS // max(1, scanned.count(None))
     checksum, lines, omitted = hashlib.sha256(), [], None
     for column, found in zip(columns, scanned, strict=True):

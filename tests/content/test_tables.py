@@ -158,6 +158,24 @@ def test_a_lazy_frame_gives_its_first_rows_and_says_so(lazy):
     assert "first 200 rows of a lazy frame" in attach(lazy({"n": range(1000)})).omitted
 
 
+def test_a_row_major_frame_with_nulls_reads_as_a_column_major_one():
+    array = np.arange(-150_000.0, 150_000).reshape(-1, 3)
+    array[::4, 0] = array[:70_000, 1] = np.nan
+    frame = pd.DataFrame(array, copy=False)
+    assert sent(frame) == sent(pd.DataFrame(np.asfortranarray(array), copy=False))
+    assert statistics_of(frame) == {
+        str(name): [str(c.isna().sum()), f"min {c.min()}; max {c.max()}; mean {c.mean():.6g}"]
+        for name, c in frame.items()
+    }
+
+
+@pytest.mark.parametrize("cell", ["a", None, np.nan])
+def test_one_null_among_objects_is_counted(cell):
+    frame = pd.DataFrame({"t": ["a" * 20_000] * 30_000}, dtype=object)  # Long, so it is sampled.
+    frame.iloc[12_345, 0] = cell
+    assert statistics_of(frame)["t"][0] == str(int(cell != "a"))
+
+
 def test_a_large_frame_is_not_copied():
     frame = pd.DataFrame(np.ones((500_000, 20)))
     attach(frame.head(5000))
