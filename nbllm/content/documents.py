@@ -9,7 +9,7 @@ from zipfile import ZipFile
 from nbllm.content.content import Content, counted
 from nbllm.content.failures import import_extra
 from nbllm.content.images import read_image
-from nbllm.content.limits import check_text_length
+from nbllm.content.limits import MAX_DOCUMENT_BYTES, MIB, check_text_length
 from nbllm.core.errors import require
 from nbllm.core.messages import Part
 
@@ -19,6 +19,12 @@ BLOCK_END = re.compile(r"(</(?:h\d|tr|li|table)>|</p>(?!</t[dh]>))")
 
 def read_document(data: bytes, archive: ZipFile) -> Content:
     """The document, with its pictures at their places."""
+    markup = (entry for entry in archive.infolist() if entry.filename.endswith((".xml", ".rels")))
+    require(
+        sum(entry.file_size for entry in markup) <= MAX_DOCUMENT_BYTES,
+        f"its text and formatting unpack to more than the limit of {MAX_DOCUMENT_BYTES // MIB} "
+        "MiB. Send a part of it, or save it as plain text.",
+    )
     mammoth = import_extra("mammoth")
     pictures: list[Content] = []
 

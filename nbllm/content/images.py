@@ -31,11 +31,6 @@ def image_size(part: ImagePart) -> tuple[int, int]:
     return _open(part.data).size
 
 
-def thumbnail(part: ImagePart, side: int) -> ImagePart:
-    """The image as a PNG or JPEG with no side longer than `side`."""
-    return fit_image(part, (PNG, JPEG), None, side)[0]
-
-
 def fit_image(
     part: ImagePart, types: Collection[str], max_bytes: int | None, max_side: int | None
 ) -> tuple[ImagePart, str | None]:

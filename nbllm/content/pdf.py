@@ -6,7 +6,7 @@ from typing import Any
 
 from nbllm.content.content import Content, counted
 from nbllm.content.failures import import_extra, reading
-from nbllm.content.limits import check_text_length
+from nbllm.content.limits import MAX_PDF_BYTES, MAX_PDF_PAGE_BYTES, MIB, check_text_length
 from nbllm.core.errors import require
 from nbllm.core.messages import FilePart
 
@@ -40,6 +40,7 @@ def extract_text(data: bytes) -> Content:
     pages, blank, length = [], [], 0
     with reading("a PDF"):
         reader = _open(data)
+        _check_unpacked_size(reader)
         for number, page in enumerate(reader.pages, 1):
             text = page.extract_text().strip()
             check_text_length(length := length + len(text))
@@ -59,6 +60,27 @@ def extract_text(data: bytes) -> Content:
         "Only the PDF's text is included, without its pictures and layout.",
         f"These pages have no text: {', '.join(map(str, blank))}." if blank else None,
     )
+
+
+def _check_unpacked_size(reader: Any) -> None:
+    """Unpacking the pages is quick and reading them is slow, so all are measured first."""
+    way_out = "Send fewer pages, or images of them, or choose a provider that reads PDFs itself."
+    total = 0
+    for number, page in enumerate(reader.pages, 1):
+        try:
+            contents = page.get_contents()
+            size = 0 if contents is None else len(contents.get_data())
+        except import_extra("pypdf.errors").LimitReachedError:
+            size = MAX_PDF_PAGE_BYTES + 1
+        require(
+            size <= MAX_PDF_PAGE_BYTES,
+            f"page {number} unpacks to more than the limit of {MAX_PDF_PAGE_BYTES // MIB} MiB. "
+            + way_out,
+        )
+        require(
+            (total := total + size) <= MAX_PDF_BYTES,
+            f"its pages unpack to more than the limit of {MAX_PDF_BYTES // MIB} MiB. {way_out}",
+        )
 
 
 def _open(data: bytes) -> Any:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from PIL import ExifTags, Image, PngImagePlugin
 
 from nbllm.content.attachment import Attachment, attach
-from nbllm.content.images import image_size, thumbnail
+from nbllm.content.images import image_size
 from nbllm.core.errors import ConfigError
 from nbllm.core.messages import MAX_IMAGE_BYTES, ImagePart
 from tests.content.samples import kinds, opened, picture, saved, text_of
@@ -76,10 +76,6 @@ def test_an_image_over_ten_mebibytes_is_compressed_before_it_is_scaled():
     part = image_of(attach(Image.fromarray(noise)))
     assert len(part.data) <= MAX_IMAGE_BYTES
     assert image_size(part) == (1900, 1900)
-
-
-def test_a_thumbnail_keeps_its_proportions():
-    assert image_size(thumbnail(ImagePart("image/png", picture((400, 100))), 100)) == (100, 25)
 
 
 def test_damaged_and_enormous_images_are_refused():
