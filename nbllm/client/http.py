@@ -167,10 +167,7 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, Non
             if (size := size + len(chunk)) > MAX_BODY_BYTES:
                 raise BrokenReplyError(f"is over {MAX_BODY_BYTES >> 20} MiB", transient=False)
             yield chunk
-    except (*_BROKEN, RuntimeError):  # The last is for a reader that comes after such a hang-up.
-        # aiohttp reports a break ahead of the bytes that came before it.
-        body.set_exception(None)  # type: ignore[arg-type]
-        yield body.read_nowait()
+    except (*_BROKEN, RuntimeError):  # The last is what a read begun after such a hang-up raises.
         raise BrokenReplyError(_CUT_OFF) from None
     finally:
         watcher.cancel()
