@@ -45,9 +45,9 @@ class Asking:
         self._session = given.get("session", DEFAULT_SESSION)
 
     def chat(self, prompt: str) -> Any:
-        """Ask one question, or one for each row, or only make a new start."""
+        """Ask one question, or one for each row, or with no prompt only make a new start."""
         given = self._given
-        if not prompt and given.keys() - {"session"} == {"new"}:
+        if not prompt:
             self._mark_boundary()
             return None
         if "each" in given:
@@ -99,9 +99,6 @@ class Asking:
 
     def _question(self, prompt: str, cells: list[Attachment]) -> Question:
         workspace, given, names = self._workspace, self._given, self._names
-        require(
-            prompt.strip(), "The prompt is empty. Write a question below %%chat, or after %chat."
-        )
         message, placed = _fill(prompt, names, is_raw="raw" in given or "each" in given)
         if "context" in given:
             cells = [context.recent_cells(workspace.cells, given["context"]), *cells]

@@ -43,6 +43,11 @@ class Entry:
     _unsigned: "Sequence[Message]" = ()
 
     @property
+    def named(self) -> str | None:
+        """The model, if this turn named it."""
+        return self.choice.model if self.choice and self.names_model else None
+
+    @property
     def unsigned(self) -> "Sequence[Message]":
         """The messages for a history that has changed since."""
         if not self._unsigned:
@@ -72,6 +77,7 @@ class Conversations:
     def __init__(self, changed: Callable[[], None]) -> None:
         self._changed = changed
         self._cells: dict[Hashable, list[Entry]] = {}
+        # Each cell's first turn of its last run, with no messages: only the model that it had.
         self._former: dict[tuple[Hashable, str], Entry] = {}
 
     def restart_cell(self, cell: str) -> None:
@@ -92,6 +98,9 @@ class Conversations:
     def add(self, cell: str | None, entry: Entry) -> None:
         """Put an entry after the cell's others or, with no cell, at the end."""
         place = cell or object()
+        former = self._former.get((place, entry.session))
+        if former and former.named and former.named == entry.named:
+            entry.choice = former.choice  # Running a cell again is no new choice of its model.
         self._cells.setdefault(place, []).append(entry)
         if entry.choice and entry.choice.chosen_at:
             # A choice holds from its turn on, so it reaches the later turns that named none.

@@ -33,6 +33,10 @@ def ask_each(question: Question, given: dict[str, Any], data: Any) -> None:
     )
     workspace, prompt = question.workspace, question.typed
     names = workspace.shell.user_ns
+    require(
+        given.get("out") not in names or names[given["out"]] is not data,
+        "The result holds only the answers, so it would replace your table. Give --out a new name.",
+    )
     mapping = RowMapping(
         question.config.updated(user_message=None),
         workspace.client,

@@ -14,7 +14,7 @@ _LATE_OPTION = re.compile(r"\s(--dry-run|--model[ =]\S*\w|-m [\w.-]++/\S*\w)$")
 
 
 def read_chat(line: str, cell: str | None) -> tuple[dict[str, Any], str]:
-    """The options, and the prompt as it was typed."""
+    """The options, and the prompt as it was typed. Only a bare `%chat --new` has none."""
     given, rest = parse(line, CHAT)
     body = re.sub(r"\A\s*\n", "", cell or "").rstrip("\r\n")
     if rest and body.strip():
@@ -34,4 +34,9 @@ def read_chat(line: str, cell: str | None) -> tuple[dict[str, Any], str]:
             f"Options go before the question, so move {late[1]} there. "
             "If it is a part of the question, put -- before the question."
         )
+    is_only_new = cell is None and given.keys() - {"session"} == {"new"}
+    require(
+        rest or body.strip() or is_only_new,
+        "The prompt is empty. Write a question below %%chat, or after %chat.",
+    )
     return given, "\n".join(filter(None, (rest, body)))

@@ -122,6 +122,8 @@ BAD_INPUT = {
     "%%chat --modle x\nHi": "Did you mean --model?",
     "%%chat": "prompt is empty",
     "%%chat -t 0\n  \n": "prompt is empty",
+    "%%chat --new": "prompt is empty",
+    "%chat --each sales --out sales {{item}}": "replace your table",
     "%chat": "prompt is empty",
     "%%chat -t\nHi": "-t needs a value",
     "%%chat -t hot\nHi": "takes a number",

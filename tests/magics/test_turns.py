@@ -116,6 +116,16 @@ def test_deleting_or_editing_a_cell_never_changes_the_provider(kernel, gateway, 
     assert questions(private.requests[-1]) == ["more, edited", "last"]
 
 
+def test_running_an_old_cell_again_does_not_undo_a_later_choice(kernel, gateway, private):
+    kernel.run("%chat -m gw/beta one", "a")
+    kernel.run("%models --use private/x\n%chat secret", "b")
+    kernel.run("%chat -m gw/beta one, edited", "a")
+    kernel.run("%chat more", "c")
+    kernel.run("%chat more, edited", "c", deleted=["b"])
+    assert [questions(request) for request in gateway.requests] == [["one"], ["one, edited"]]
+    assert len(private.requests) == 3
+
+
 def test_a_model_named_in_an_edit_holds_for_the_turns_after_it(kernel, gateway, private):
     kernel.run("%chat one", "a")
     kernel.run("%chat two", "b")
