@@ -2,29 +2,30 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from nbllm.chat.config import ChatConfig
 from nbllm.chat.costs import Charge
 from nbllm.chat.exchange import Channel
-from nbllm.chat.plan import Plan
+from nbllm.chat.plan import Plan, is_question
 from nbllm.chat.replay import Replay, find_destination
 from nbllm.chat.reply import Reply
 from nbllm.chat.saved import SavedChat
-from nbllm.chat.turn import Turn, is_question
+from nbllm.chat.turn import Turn
 from nbllm.client.bridge import Job
 from nbllm.client.client import Client
 from nbllm.client.stream import AsyncStream, Stream
 from nbllm.core.errors import require
-from nbllm.core.messages import Message, Part
+from nbllm.core.messages import Message, Part, tuple_of
 from nbllm.core.usage import Usage
-from nbllm.render.text import counted
+from nbllm.core.words import counted
 
 if TYPE_CHECKING:
     from nbllm.chat.rows.mapping import RowMapping
 
 Question = str | Sequence[Part] | ChatConfig | None
+S = TypeVar("S", Stream[Reply], AsyncStream[Reply])
 
 
 class Chat:
@@ -34,13 +35,32 @@ class Chat:
     `usage` counts every request that was sent, failed turns and `map` included.
     """
 
+    # Setting `chat.prompt` must fail, and not be ignored. The defaults are in `chat.defaults`.
+    __slots__ = (
+        "__weakref__",
+        "_examples",
+        "_seen",
+        "client",
+        "defaults",
+        "history",
+        "model",
+        "usage",
+    )
+
     def __init__(
-        self, model: str | None = None, *, client: Client | None = None, **defaults: Any
+        self,
+        model: str | ChatConfig | None = None,
+        *,
+        client: Client | None = None,
+        **defaults: Any,
     ) -> None:
-        self.defaults = ChatConfig(model=model, **defaults).given
+        require(isinstance(client, Client | None), "client takes a Client.")
+        config = model if isinstance(model, ChatConfig) else ChatConfig(model=model)
+        self.defaults = config.updated(**defaults).given
         self.client = client or Client()
-        self.model: str | None = self.defaults.pop("model")
-        self.history: list[Message] = list(self.defaults.pop("history", None) or ())
+        self.model: str | None = self.defaults.pop("model", None)
+        self._examples = tuple(self.defaults.pop("history", None) or ())
+        self.history: list[Message] = list(self._examples)
         self.usage = Usage()
         self._seen: Counter[str] = Counter()
         if tools := self.defaults.get("tools"):
@@ -50,35 +70,35 @@ class Chat:
 
     def chat(self, message: Question = None, /, **options: Any) -> Reply:
         """Ask, and wait for the whole reply."""
-        return Stream(*self._turn(message, options, stream=False)).result
+        return self._start(Stream, message, options, live=False).result
 
     async def achat(self, message: Question = None, /, **options: Any) -> Reply:
         """Ask, and await the whole reply."""
-        return await AsyncStream(*self._turn(message, options, stream=False)).wait()
+        return await self._start(AsyncStream, message, options, live=False).wait()
 
     def stream(self, message: Question = None, /, **options: Any) -> Stream[Reply]:
         """Ask, and read the reply as it arrives."""
-        return Stream(*self._turn(message, options, stream=True))
+        return self._start(Stream, message, options, live=True)
 
     def astream(self, message: Question = None, /, **options: Any) -> AsyncStream[Reply]:
         """Ask, and read the reply with `async for`."""
-        return AsyncStream(*self._turn(message, options, stream=True))
+        return self._start(AsyncStream, message, options, live=True)
 
-    def map(self, data: Any, template: str, /, **options: Any) -> Any:
+    def map(self, data: Any, template: str, **options: Any) -> Any:
         """Ask once for each row of a frame, Series or list. `{{column}}` stands for its value.
 
         Besides `ChatConfig` fields, this takes `variables` (other values to fill in),
-        `concurrency` (16), `max_cost` (US dollars), `fresh` (ask again for stored rows) and
+        `concurrency`, `max_cost` (US dollars), `fresh` (ask again for stored rows) and
         `progress` (True).
         """
         return self._rows(template, options).run(data)
 
-    async def amap(self, data: Any, template: str, /, **options: Any) -> Any:
+    async def amap(self, data: Any, template: str, **options: Any) -> Any:
         """`map`, without blocking the caller's loop."""
         return await self._rows(template, options).arun(data)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the conversation as JSON. Keys, tools and the response model stay out of it."""
+        """Write the conversation as JSON. Keys and Python objects stay out of it."""
         saved = SavedChat(self.history, self.defaults | {"model": self.model}, self.usage)
         saved.write(path, self.client.known_keys(self.model))
 
@@ -86,8 +106,8 @@ class Chat:
     def load(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
         """Go on with a saved conversation. `overrides` are as in the constructor."""
         saved = SavedChat.read(path)
-        chat = cls(history=overrides.pop("history", saved.history), **saved.defaults | overrides)
-        chat.usage = saved.usage
+        chat = cls(**saved.defaults | overrides)
+        chat.history, chat.usage = chat.history or list(saved.history), saved.usage
         return chat
 
     def __repr__(self) -> str:
@@ -104,15 +124,18 @@ class Chat:
         return f"{turns} · {self.usage}" if self.usage.total_tokens else turns
 
     def _config(self, options: Mapping[str, Any]) -> ChatConfig:
-        return ChatConfig(**{"model": self.model, **self.defaults, **options})
+        defaults = {"model": self.model, **self.defaults}
+        if options.get("native_thinking") in (False, "disabled"):
+            defaults.pop("thinking_budget", None)
+        return ChatConfig(**{**defaults, **options})
 
     def _meter(self, charge: Charge) -> None:
         if not charge.replayed:
             self.usage += charge.usage
 
-    def _turn(
-        self, message: Question, options: dict[str, Any], *, stream: bool
-    ) -> tuple[Job[Reply], Callable[..., Reply], Callable[[Reply], None] | None]:
+    def _start(
+        self, reader: type[S], message: Question, options: dict[str, Any], *, live: bool
+    ) -> S:
         if isinstance(message, ChatConfig):
             options = message.given | options
         elif message is not None:
@@ -120,21 +143,35 @@ class Chat:
             options["user_message"] = message
         config = self._config(options)
         plan = Plan(config, self.client)
-        history = self.history if config.history is None else config.history
+        history = config.history
+        if history is None:
+            history = tuple_of(self.history, Message, "history")
+        if plan.attachments and "attachments" not in options:
+            plan.drop_attachments_in(history)
         turn = Turn(plan, history, plan.opening(history))
         replay = Replay(seen=self._seen) if config.replay else None
 
         async def work(job: Job[Reply]) -> Reply:
             destination = await find_destination(self.client, plan.model, replay)
-            return await turn.run(job, Channel(destination, job.emit, stream, replay, self._meter))
+            channel = Channel(destination, job.emit, stream=live, replay=replay, meter=self._meter)
+            try:
+                return await turn.run(job, channel)
+            except BaseException:
+                if replay:
+                    replay.uncount()
+                raise
 
-        return Job(work), Reply, self._remember if config.history is None else None
+        def remember(reply: Reply) -> None:
+            if config.history is None:
+                self.history += reply.messages
+                # A later change of the default must not send this history somewhere else.
+                self.model = self.model or plan.model
 
-    def _remember(self, reply: Reply) -> None:
-        self.history += reply.messages
+        return reader(Job(work), Reply, remember)
 
     def _rows(self, template: str, options: dict[str, Any]) -> "RowMapping":
         from nbllm.chat.rows.mapping import ROW_OPTIONS, RowMapping
 
         own = {name: options.pop(name) for name in ROW_OPTIONS if name in options}
-        return RowMapping(self._config(options), self.client, template, meter=self._meter, **own)
+        config = self._config({"history": self._examples} | options)
+        return RowMapping(config, self.client, template, meter=self._meter, **own)

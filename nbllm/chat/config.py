@@ -28,7 +28,7 @@ class ChatConfig:
     model: str | None = None
     prompt: str | Prompt | None = None
     history: Sequence[Message] | None = None
-    attachments: Sequence[Any] = ()
+    attachments: Sequence[Any] | None = ()
     tools: "Sequence[Any] | ToolRegistry" = ()
     tool_results: Mapping[str, Any] | None = None
     auto_execute_tools: bool = False
@@ -50,10 +50,17 @@ class ChatConfig:
     replay: bool = False
 
     def __new__(cls, *message: Any, **options: Any) -> Self:
-        for name in options.keys() - _NAMES:
-            near = _OTHER_SPELLINGS.get(name) or "".join(get_close_matches(name, _NAMES, 1))
+        """Note which fields are given, which `__init__` cannot tell from their defaults."""
+        if unknown := next((name for name in options if name not in _DEFAULTS), None):
+            near = _OTHER_SPELLINGS.get(unknown) or "".join(
+                get_close_matches(unknown, _DEFAULTS, 1)
+            )
             hint = f"Did you mean {near}?" if near else "See ChatConfig for the options."
-            raise ConfigError(f"There is no option {name!r}. {hint}")
+            raise ConfigError(f"There is no option {unknown!r}. {hint}")
+        if len(options) == len(_DEFAULTS):  # `dataclasses.replace` repeats every field.
+            options = {
+                name: value for name, value in options.items() if value is not _DEFAULTS[name]
+            }
         config = super().__new__(cls)
         vars(config)["given_names"] = (*options, "user_message") if message else tuple(options)
         return config
@@ -72,7 +79,7 @@ class ChatConfig:
         if self.history is not None:
             tuple_of(self.history, Message, "history")
         require(
-            isinstance(self.attachments, list | tuple),
+            isinstance(self.attachments, list | tuple | None),
             "attachments takes a list, as in attachments=[figure].",
         )
         require(
@@ -89,7 +96,8 @@ class ChatConfig:
             require(
                 isinstance(self.response_model, type)
                 and hasattr(self.response_model, "model_validate_json"),
-                f"response_model takes a pydantic class, not {self.response_model!r}.",
+                f"response_model takes a pydantic class, not {self.response_model!r}. "
+                "For a list or a plain type, use RootModel[...].",
             )
             require(not self.response_format, "Give response_model or response_format, not both.")
 
@@ -111,7 +119,7 @@ class ChatConfig:
         return {name: getattr(self, name) for name in _PASSED_THROUGH} | {"thinking": thinking}
 
 
-_NAMES = frozenset(field.name for field in fields(ChatConfig))
+_DEFAULTS = {field.name: field.default for field in fields(ChatConfig)}
 _PASSED_THROUGH = (
     *("temperature", "max_tokens", "top_p", "stop", "seed", "thinking_budget"),
     *("tool_choice", "parallel_tool_calls", "response_format", "extra"),

@@ -1,21 +1,21 @@
 """A config made ready to send. This runs on the caller's thread, where figures can be drawn."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from nbllm import local
 from nbllm.chat.config import ChatConfig
-from nbllm.chat.structured import schema_of, steps_then_json
+from nbllm.chat.structured import REPAIR_OPENING, schema_of, steps_then_json
 from nbllm.chat.tool_runs import error_message, result_message
 from nbllm.client.client import Client
 from nbllm.client.endpoint import is_offline
 from nbllm.content.attachment import Attachment, attach
 from nbllm.core.errors import ConfigError, require
 from nbllm.core.messages import Message, Part, TextPart, ToolCall
-from nbllm.core.request import ChatRequest, ResponseFormat
+from nbllm.core.request import ChatRequest, ResponseFormat, ToolDef
 from nbllm.core.secrets import blank_keys
 
 if TYPE_CHECKING:
@@ -49,8 +49,9 @@ class Plan:
         self.client = client
         self.model = config.model or default_model()
         self.keys = client.known_keys(self.model).union(secrets)
-        self.attachments = [attach(item) for item in config.attachments]
+        self.attachments = [attach(item) for item in config.attachments or ()]
         self.tools: dict[str, Tool] = {}
+        self.notices: list[str] = []
         self._options = config.request_options
         if config.tools:
             self._add_tools(config.tools)
@@ -59,11 +60,20 @@ class Plan:
             system.append(steps_then_json(config.response_model))
         elif config.response_model:
             name = "".join(filter(str.isalnum, ascii(config.response_model.__name__)))[:64]
-            schema = schema_of(config.response_model)
+            schema = self._blanked(schema_of(config.response_model))
             self._options["response_format"] = ResponseFormat(schema=schema, name=name)
-        written = "\n\n".join(filter(None, system))
-        self._options["system"] = blank_keys(written, self.keys) or None
-        self.notices = [KEY_NOTICE] if written != (self._options["system"] or "") else []
+        self._options["system"] = self._blanked("\n\n".join(filter(None, system))) or None
+
+    def _blanked(self, value: Any) -> Any:
+        """Text or JSON without keys. A parameter's default can put one in a schema."""
+        if isinstance(value, Mapping):
+            return {name: self._blanked(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._blanked, value))
+        if isinstance(value, str) and (clean := blank_keys(value, self.keys)) != value:
+            self.notices = [KEY_NOTICE]
+            return clean
+        return value
 
     def _add_tools(self, tools: Any) -> None:
         from nbllm.chat.tools import as_registry
@@ -71,18 +81,17 @@ class Plan:
         registry = as_registry(tools)
         self.tools = registry.runnable
         self._options["tools"] = [
-            replace(known, description=blank_keys(known.description, self.keys))
-            for known in registry.definitions
+            ToolDef(**self._blanked(vars(known))) for known in registry.definitions
         ]
         require(
             not self.config.auto_execute_tools or len(self.tools) == len(registry),
             "A ToolDef has no function to run. Give functions, or turn auto_execute_tools off.",
         )
 
-    def request(self, messages: Sequence[Message], *, first: bool = True) -> ChatRequest:
+    def request(self, messages: Sequence[Message]) -> ChatRequest:
         """The request for these messages."""
         options = self._options
-        if not first and options["tool_choice"] not in (None, "none"):
+        if options["tool_choice"] not in (None, "none") and not is_question(messages[-1]):
             options = options | {"tool_choice": "auto"}  # A forced call would never end the loop.
         return ChatRequest(self.model, messages, **options)
 
@@ -95,7 +104,18 @@ class Plan:
             (messages and self.config.tool_results) or (history and history[-1].role == "tool"),
             "The message is empty. Write a question.",
         )
-        return messages
+        return [*messages, self.question(())] if self.attachments else messages
+
+    def drop_attachments_in(self, history: Sequence[Message]) -> None:
+        """Leave out the attachments that earlier turns hold already."""
+        asked = [message for message in history if message.role == "user"]
+
+        def is_held(part: Part) -> bool:
+            if isinstance(part, TextPart):
+                return any(part.text in message.text for message in asked)
+            return any(part in message.parts for message in asked)
+
+        self.attachments = [item for item in self.attachments if not all(map(is_held, item.parts))]
 
     def question(self, message: str | Sequence[Part]) -> Message:
         """The user's turn, with the attachments first."""
@@ -111,8 +131,8 @@ class Plan:
 
     def without_keys(self, message: Message) -> Message:
         """The message with known keys blanked; the same object if it holds none."""
-        # The assistant's turns may be signed, and were written from text that held no key.
-        if not self.keys or message.role == "assistant":
+        # A provider's own turns may be signed, and were written from text that held no key.
+        if not self.keys or message.provider:
             return message
         content: str | tuple[Part, ...]
         if isinstance(message.content, str):
@@ -135,7 +155,7 @@ class Plan:
             answered.add(message.tool_call_id)
         open_calls = {call.id: call for call in calls if call.id not in answered}
         results = self.config.tool_results or {}
-        for unknown in results.keys() - open_calls.keys():
+        if unknown := next((key for key in results if key not in open_calls), None):
             waiting = ", ".join(open_calls) or "none"
             raise ConfigError(f"No call with the id {unknown!r} awaits a result. Open: {waiting}.")
         return [
@@ -144,6 +164,11 @@ class Plan:
             else error_message(call, "The user did not run this call.")
             for call in open_calls.values()
         ]
+
+
+def is_question(message: Message) -> bool:
+    """Whether the user wrote this, so that a turn starts with it."""
+    return message.role == "user" and not message.text.startswith(REPAIR_OPENING)
 
 
 def omissions(attachments: Sequence[Attachment]) -> list[str]:

@@ -1,7 +1,8 @@
 """System text from its usual ingredients."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from nbllm.core.errors import require
 
@@ -23,6 +24,8 @@ class Prompt:
     def __post_init__(self) -> None:
         for name in ("role", "aim", "tone", "output_format", "context"):
             require(isinstance(getattr(self, name), str | None), f"A Prompt's {name} is text.")
+        for name in ("constraints", "examples"):
+            vars(self)[name] = _as_tuple(getattr(self, name) or (), name)
         require(self.compile(), "A Prompt needs at least one of its fields.")
 
     def compile(self) -> str:
@@ -31,10 +34,10 @@ class Prompt:
             "Role": self.role,
             "Aim": self.aim,
             "Context": self.context,
-            "Constraints": "\n".join(f"- {rule}" for rule in _listed(self.constraints)),
+            "Constraints": "\n".join(f"- {rule}" for rule in self.constraints),
             "Tone": self.tone,
             "Output format": self.output_format,
-            "Examples": "\n\n".join(map(_example_text, _listed(self.examples))),
+            "Examples": "\n\n".join(map(_example_text, self.examples)),
         }
         return "\n\n".join(f"# {title}\n{text}" for title, text in sections.items() if text)
 
@@ -42,8 +45,11 @@ class Prompt:
         return self.compile()
 
 
-def _listed(items: str | Sequence[Example] | None) -> Sequence[Example]:
-    return [items] if items and isinstance(items, str) else items or ()
+def _as_tuple(items: Any, name: str) -> tuple[Any, ...]:
+    require(isinstance(items, Iterable), f"A Prompt's {name} are text, or a list.")
+    if isinstance(items, str):
+        return (items,)
+    return tuple(items.items() if isinstance(items, Mapping) else items)
 
 
 def _example_text(example: Example) -> str:

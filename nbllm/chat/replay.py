@@ -44,6 +44,18 @@ class Replay:
     fresh: bool = False
     seen: Counter[str] = field(default_factory=Counter)
     store: Store | None = field(default_factory=current_store)
+    _latest: str | None = None
+
+    def count(self, request_hash: str) -> int:
+        """How many identical requests came before this one."""
+        self._latest = request_hash
+        self.seen[request_hash] += 1
+        return self.seen[request_hash] - 1
+
+    def uncount(self) -> None:
+        """Take back the latest request, whose turn failed, so that a retry takes its place."""
+        if self._latest:
+            self.seen[self._latest] -= 1
 
 
 async def find_destination(client: Client, model: str, replay: Replay | None) -> Destination:
@@ -89,8 +101,7 @@ class Recording:
         asked = {k: v for k, v in vars(request).items() if v not in (None, ()) and k != "model"}
         hashed = digest([self._destination.identity, asked])
         if self._occurrence is None:
-            self._occurrence = self._replay.seen[hashed]
-            self._replay.seen[hashed] += 1
+            self._occurrence = self._replay.count(hashed)
         self._key = f"{hashed}:{self._occurrence}"
         if self._replay.fresh or not (stored := self._store.read(self._key)):
             return None

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from nbllm.chat.atomic import replacing
@@ -13,6 +12,7 @@ from nbllm.chat.plain import read_message, to_json
 from nbllm.chat.prompt import Prompt
 from nbllm.core.errors import ConfigError, require
 from nbllm.core.messages import Message
+from nbllm.core.paths import typed_path
 from nbllm.core.request import ResponseFormat
 from nbllm.core.secrets import blank_keys
 from nbllm.core.usage import Usage
@@ -37,13 +37,13 @@ class SavedChat:
         defaults = {name: value for name, value in self.defaults.items() if name not in NOT_SAVED}
         document = {"format": FORMAT, "version": VERSION, **vars(self), "defaults": defaults}
         text = blank_keys(to_json(document), keys)
-        with replacing(Path(path).expanduser()) as draft:
+        with replacing(typed_path(path)) as draft:
             draft.write_text(text, encoding="utf-8")
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "SavedChat":
         """Open a file that `write` made."""
-        file = Path(path).expanduser()
+        file = typed_path(path)
         try:
             require(file.stat().st_size <= MAX_BYTES, "it is larger than 1 GiB")
             document = json.loads(file.read_bytes())

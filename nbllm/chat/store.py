@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nbllm.chat.atomic import replacing
 from nbllm.core.errors import ConfigError, NbllmError
-from nbllm.core.paths import cache_folder
+from nbllm.core.paths import cache_folder, typed_path
 
 APPLICATION_ID = int.from_bytes(b"nbll")
 VERSION = 1
@@ -31,7 +31,7 @@ def current_store() -> "Store | None":
     chosen = os.environ.get("NBLLM_STORE", "").strip()
     if chosen.lower() == "off":
         return None
-    return _store_at(Path(chosen).expanduser().absolute() if chosen else _default(), os.getpid())
+    return _store_at(typed_path(chosen) if chosen else _default(), os.getpid())
 
 
 def required_store() -> "Store":

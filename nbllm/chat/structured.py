@@ -26,7 +26,7 @@ def schema_of(model: "type[BaseModel]") -> dict[str, Any]:
 
     try:
         return model.model_json_schema()
-    except PydanticUserError as error:
+    except (PydanticUserError, AttributeError) as error:
         cause = str(error).partition("\n")[0]
         raise ConfigError(f"{model.__name__} has no JSON Schema: {cause}") from None
 
@@ -39,20 +39,41 @@ def steps_then_json(model: "type[BaseModel]") -> str:
     )
 
 
-def json_in(answer: str, model: "type[BaseModel]") -> str:
+def validate(answer: str, model: "type[BaseModel]") -> "tuple[BaseModel | None, str]":
+    """The instance that an answer holds, or else its errors."""
+    text = _json_in(answer, "[" if schema_of(model).get("type") == "array" else "{")
+    try:
+        parsed = model.model_validate_json(text)
+    except ValidationError as error:
+        return None, list_errors(error)
+    # Where every field has a default, any object at all would pass for an answer.
+    if model.model_fields and not parsed.model_fields_set and text.strip("{} \r\n\t"):
+        return None, "- (whole value): The object has none of the schema's fields"
+    return parsed, ""
+
+
+def _json_in(answer: str, opener: str) -> str:
     """The JSON text without the prose or fence around it. Nothing inside it is mended."""
     text = _LEADING_THOUGHTS.sub("", answer).strip()
-    if text.startswith(("{", "[")) and text.endswith(("}", "]")):
+    if _value_at(text, 0) == text:
         return text
-    if fenced := [
-        body for language, body in _FENCE.findall(text) if language.lower() in ("", "json")
-    ]:
-        return str(fenced[-1])
-    opener, closer = "[]" if schema_of(model).get("type") == "array" else "{}"
-    # Braces may also occur in the prose, but rarely at the start of a line.
+    fences = _FENCE.findall(text)
+    for language in ("json", ""):
+        if bodies := [str(body) for label, body in fences if label.lower() == language]:
+            return bodies[-1]
+    # Brackets may also occur in the prose, but rarely at the start of a line.
     start = f"\n{text}".find(f"\n{opener}")
-    start, end = text.find(opener) if start < 0 else start, text.rfind(closer)
-    return text[start : end + 1] if 0 <= start < end else text
+    start = max(text.find(opener), 0) if start < 0 else start
+    value = _value_at(text, start)
+    # With a second object after it, nothing says which is meant.
+    return value if value and '{"' not in text[start + len(value) :] else text
+
+
+def _value_at(text: str, start: int) -> str | None:
+    try:
+        return text[start : json.JSONDecoder().raw_decode(text, start)[1]]
+    except (ValueError, RecursionError):
+        return None
 
 
 def list_errors(error: ValidationError) -> str:

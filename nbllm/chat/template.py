@@ -22,7 +22,7 @@ _FENCE = re.compile(
 _TICKS_OR_BLANK_LINE = re.compile(r"`+|\n[ \t\r]*+(?=\n)")
 _WORDS = re.compile(r"""[^\W\d][^"'|:]*""")
 _READABLE_DUNDERS = ("__doc__", "__name__")
-LITERAL_HINT = "To send the braces as they are, use --raw or put them inside a longer code span."
+LITERAL_HINT = "Braces inside a longer code span, or under a magic's --raw, are sent as typed."
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,11 @@ class Template:
         for piece in self.pieces:
             parts += [TextPart(piece)] if isinstance(piece, str) else values[piece.text].parts
         return parts
+
+
+def in_braces(text: str) -> list[str]:
+    """What stands between double braces, placeholder or not."""
+    return [inside.strip() for inside in _BRACES.findall(text)]
 
 
 def convert(placeholders: Iterable[Placeholder], names: Mapping[str, Any]) -> dict[str, Attachment]:
@@ -122,15 +127,22 @@ def _span_ranges(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 def _parse(inside: str, columns: Collection[str] | None) -> Placeholder | None:
     text = inside.strip()
-    for name in (inside, text):
-        if columns is not None and name in columns:
-            return Placeholder(name, name)
+    if columns is None:
+        return _parse_expression(text)
+    if name := next((name for name in (inside, text) if name in columns), None):
+        return Placeholder(name, name)
+    is_a_name = _WORDS.fullmatch(text) or get_close_matches(text, columns, 1)
+    placeholder = None if is_a_name and " (" in text else _parse_expression(text)
+    # What is meant as a column must be refused as unknown, and not sent as text for every row.
+    return placeholder or (Placeholder(text, text) if is_a_name else None)
+
+
+def _parse_expression(text: str) -> Placeholder | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # LaTeX is full of invalid escapes.
             node = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        # Among columns, plain words are a misspelt name rather than text that holds braces.
-        return Placeholder(text, text) if columns is not None and _WORDS.fullmatch(text) else None
+        return None
     require(
         not any(isinstance(inner, ast.Call) for inner in ast.walk(node)),
         f"{{{{{text}}}}} holds a call, and placeholders run no code. "
@@ -142,7 +154,7 @@ def _parse(inside: str, columns: Collection[str] | None) -> Placeholder | None:
         node = node.value
     if isinstance(node, ast.Name):
         return Placeholder(text, node.id, tuple(_step(step, text) for step in steps))
-    return Placeholder(text, text) if columns is not None and _WORDS.fullmatch(text) else None
+    return None
 
 
 def _step(node: ast.Attribute | ast.Subscript, text: str) -> str | tuple[Any]:

@@ -24,7 +24,9 @@ def result_message(call: ToolCall, value: Any) -> Message:
     """A tool's value, or its exception, as the model is sent it."""
     if isinstance(value, Exception):
         return error_message(call, f"{type(value).__name__}: {value}")
-    parts = Attachment.from_object(value).parts
+    if isinstance(value, str):  # File names can hold half characters, which JSON cannot.
+        value = value.encode(errors="backslashreplace").decode()
+    parts = Attachment.from_object(list(value) if inspect.isgenerator(value) else value).parts
     text = parts[0].text if len(parts) == 1 and isinstance(parts[0], TextPart) else None
     return Message("tool", parts if text is None else text, tool_call_id=call.id, name=call.name)
 

@@ -1,8 +1,9 @@
 """Plain functions as tools: their schemas, and the checking of a model's arguments."""
 
+import builtins
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import partial, wraps
 from typing import Annotated, Any, TypeVar, overload
 
 import docstring_parser
@@ -21,12 +22,22 @@ def tool(function: F, /) -> F: ...
 @overload
 def tool(*, name: str | None = None, description: str | None = None) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, **labels: str | None) -> Any:
-    """Give a tool another `name` or `description`. The function stays as it is."""
+    """Give a tool another `name` or `description`. The function can still be called as before."""
     if function is None:
         return partial(tool, **labels)
-    require(labels.keys() <= {"name", "description"}, "@tool takes name= and description=.")
-    function.tool_labels = labels
-    return function
+    require(
+        callable(function) and labels.keys() <= {"name", "description"},
+        "Write @tool, or @tool(name=..., description=...).",
+    )
+    if not labels:
+        return function
+
+    @wraps(function)
+    def labelled(*arguments: Any, **keywords: Any) -> Any:
+        return function(*arguments, **keywords)
+
+    vars(labelled)["tool_labels"] = labels
+    return labelled
 
 
 class Tool:
@@ -35,18 +46,19 @@ class Tool:
     def __init__(self, function: Callable[..., Any]) -> None:
         require(callable(function), f"A tool is a function, not {type(function).__name__}.")
         self._function = function
-        origin = function.func if isinstance(function, partial) else function
-        labels = getattr(origin, "tool_labels", {})
+        origin = _origin(function)
+        labels = getattr(function, "tool_labels", {})
         name = labels.get("name") or getattr(origin, "__name__", type(origin).__name__)
         require(name != "<lambda>", "A lambda has no name to be a tool by. Use def.")
-        docstring = docstring_parser.parse(inspect.getdoc(origin) or "")
-        self.is_async = inspect.iscoroutinefunction(inspect.unwrap(origin))
+        code = origin if inspect.isroutine(origin) or inspect.isclass(origin) else origin.__call__
+        docstring = docstring_parser.parse(code.__doc__ or origin.__doc__ or "")
+        self.is_async = inspect.iscoroutinefunction(code)
         try:
-            self._parameters = _open_parameters(function)
+            self._parameters = _open_parameters(function, code)
             meanings = {entry.arg_name: entry.description for entry in docstring.params}
             self._arguments = _arguments_model(name, self._parameters, meanings)
             schema = self._arguments.model_json_schema()
-        except (PydanticUserError, NameError, ValueError) as error:
+        except (PydanticUserError, NameError, AttributeError, TypeError, ValueError) as error:
             cause = str(error).partition("\n")[0].partition(". ")[0]
             raise ConfigError(
                 f"{name} cannot be a tool: {cause}. Give its parameters types that JSON can "
@@ -55,7 +67,9 @@ class Tool:
         del schema["title"]
         for described in schema["properties"].values():
             described.pop("title", None)
-        description = labels.get("description") or (docstring.description or "").strip()
+        returns = docstring.returns.description if docstring.returns else None
+        summary = [(docstring.description or "").strip(), returns and f"Returns: {returns}"]
+        description = labels.get("description") or "\n\n".join(filter(None, summary))
         self.definition = ToolDef(name, description, schema)
 
     def bind(self, arguments: str) -> Callable[[], Any]:
@@ -116,16 +130,28 @@ def as_registry(tools: Iterable[Callable[..., Any] | ToolDef]) -> ToolRegistry:
     return tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
 
 
-def _open_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def _origin(function: Any) -> Any:
+    """What lies beneath any decorators and `partial`s."""
+    function = inspect.unwrap(function)
+    return _origin(function.func) if isinstance(function, partial) else function
+
+
+def _open_parameters(function: Callable[..., Any], code: Any) -> list[inspect.Parameter]:
     """The parameters that a model may set: not those bound by `partial` or to a Python object."""
-    bound = function.keywords if isinstance(function, partial) else {}
-    return [
-        parameter
-        for parameter in inspect.signature(function, eval_str=True).parameters.values()
-        if parameter.kind not in _VARIADIC
-        and parameter.name not in bound
-        and (parameter.default is parameter.empty or _json_can_carry(parameter))
+    bound = getattr(inspect.unwrap(function), "keywords", {})
+    names = getattr(code, "__globals__", None) or vars(inspect.getmodule(code) or builtins)
+    declared = inspect.signature(function).parameters.values()
+    require(
+        not declared or any(parameter.kind not in _VARIADIC for parameter in declared),
+        f"{code.__name__} names no parameters. If it is a decorator's, use functools.wraps.",
+    )
+    # One by one, because the return type may be a name that only type checkers import.
+    typed = [
+        p.replace(annotation=eval(p.annotation, names)) if isinstance(p.annotation, str) else p
+        for p in declared
+        if p.kind not in _VARIADIC and p.name not in bound
     ]
+    return [p for p in typed if p.default is p.empty or _json_can_carry(p)]
 
 
 def _json_can_carry(parameter: inspect.Parameter) -> bool:
@@ -146,6 +172,7 @@ def _arguments_model(
     fields: dict[str, Any] = {}
     for position, parameter in enumerate(parameters):
         kind = Any if parameter.annotation is parameter.empty else parameter.annotation
+        kind = kind | None if parameter.default is None else kind
         labels = [Field(alias=parameter.name)]
         if meaning := meanings.get(parameter.name):
             labels.append(Field(description=meaning))

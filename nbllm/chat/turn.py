@@ -8,12 +8,10 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-from pydantic_core import ValidationError
-
 from nbllm.chat.exchange import Channel, Exchange
-from nbllm.chat.plan import KEY_NOTICE, Plan, omissions
+from nbllm.chat.plan import KEY_NOTICE, Plan, is_question, omissions
 from nbllm.chat.reply import Reply
-from nbllm.chat.structured import REPAIR_OPENING, json_in, list_errors, repair_request
+from nbllm.chat.structured import repair_request, validate
 from nbllm.chat.tool_runs import error_message, run_calls
 from nbllm.client.bridge import Job
 from nbllm.content.attachment import Attachment
@@ -43,6 +41,9 @@ def require_whole(reply: Reply) -> None:
 class Turn:
     """`opening` follows `history`. `check` may reject the reply before anything is stored."""
 
+    _exchange: Exchange
+    _started: float
+
     def __init__(
         self,
         plan: Plan,
@@ -63,15 +64,23 @@ class Turn:
         self._tool_rounds = self._repairs = 0
 
     async def run(self, job: Job[Any], channel: Channel) -> Reply:
-        """Ask until there is a last answer."""
+        """Ask until there is a last answer. An error carries the rounds before it as `partial`."""
         self._started = perf_counter()
-        self._exchange = exchange = Exchange(self._plan, channel)
+        self._exchange = Exchange(self._plan, channel)
+        try:
+            return await self._converse(job)
+        except NbllmError as error:
+            if len(self._messages) > len(self._given) and not isinstance(error.partial, Reply):
+                error.partial = self._reply(error.partial or ChatResult())
+            raise
+
+    async def _converse(self, job: Job[Any]) -> Reply:
+        exchange = self._exchange
         for notice in (*self._plan.notices, *omissions(self._attachments)):
             exchange.note(notice)
         self._extend(self._given)
         while True:
-            request = self._plan.request(self._messages, first=not exchange.charges)
-            result = await exchange.ask(request)
+            result = await exchange.ask(self._plan.request(self._messages))
             if result.cut_by and result.tool_calls:
                 result = self._without_calls(result)
             self._reasoning.append(result.reasoning)
@@ -79,7 +88,7 @@ class Turn:
             again = await self._run_tools(result, job) if result.tool_calls else self._parse(result)
             if not again:
                 break
-            channel.emit(again)
+            exchange.channel.emit(again)
         reply = self._reply(result)
         if self._check:
             self._check(reply)
@@ -129,11 +138,8 @@ class Turn:
         if result.cut_by or result.refusal or result.tool_calls:  # Asking again would not help.
             text = f"No valid {model.__name__}. {shortfall(result)}"
             raise ResponseModelValidationError(text, partial=self._reply(result))
-        try:
-            self._parsed = model.model_validate_json(json_in(result.content, model))
-        except ValidationError as error:
-            errors = list_errors(error)
-        else:
+        self._parsed, errors = validate(result.content, model)
+        if not errors:
             return None
         if self._repairs == config.max_validation_retries:
             text = f"No valid {model.__name__} in {self._repairs + 1} attempt(s). The last had:"
@@ -159,8 +165,3 @@ class Turn:
             seconds=perf_counter() - self._started,
             replayed=all(charge.replayed for charge in charges),
         )
-
-
-def is_question(message: Message) -> bool:
-    """Whether the user wrote this, so that a turn starts with it."""
-    return message.role == "user" and not message.text.startswith(REPAIR_OPENING)

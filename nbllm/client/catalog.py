@@ -57,6 +57,7 @@ class Row(NamedTuple):
     default_port: int | None = None  # With one, a URL needs no scheme.
     may_not_list: bool = False
     embedded: bool = False
+    concurrency: int = 16  # For `map`. Where requests only queue, the last of 16 would time out.
 
 
 ROWS = {
@@ -133,7 +134,11 @@ ROWS = {
         ),
     ),
     "ollama": Row(
-        "http://127.0.0.1:11434", "ollama", url_aliases=("OLLAMA_HOST",), default_port=11434
+        "http://127.0.0.1:11434",
+        "ollama",
+        url_aliases=("OLLAMA_HOST",),
+        default_port=11434,
+        concurrency=4,
     ),
     "huggingface": Row(
         "https://router.huggingface.co/v1",
@@ -153,7 +158,7 @@ ROWS = {
         ),
     ),
     # llama.cpp ignores a tool choice that is not a word.
-    "local": Row(dialect=Dialect(GATEWAY.lacks | {"named_choice"}), embedded=True),
+    "local": Row(dialect=Dialect(GATEWAY.lacks | {"named_choice"}), embedded=True, concurrency=2),
     "azure": Row(
         key_aliases=("AZURE_OPENAI_API_KEY",),
         url_aliases=("AZURE_OPENAI_ENDPOINT",),

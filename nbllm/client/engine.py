@@ -12,7 +12,7 @@ from nbllm.client.endpoint import Endpoint
 from nbllm.client.failures import FAULTS, Fault
 from nbllm.client.route import Route
 from nbllm.client.watchdog import Watchdog
-from nbllm.core.errors import ConfigError, NbllmError
+from nbllm.core.errors import ConfigError, NbllmError, SetupError
 from nbllm.core.events import Emit, Notice
 from nbllm.core.request import ChatRequest
 from nbllm.core.result import ChatResult
@@ -240,4 +240,4 @@ class Call:
 
 def _check_extra(request: ChatRequest, format_name: str) -> None:
     if request.extra and (taken := sorted(load_format(format_name).RESERVED & set(request.extra))):
-        raise ConfigError(f"extra cannot set {', '.join(taken)}. Use the request's own fields.")
+        raise SetupError(f"extra cannot set {', '.join(taken)}. Use the request's own fields.")

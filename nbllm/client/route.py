@@ -24,6 +24,7 @@ class Route:
     address: str
     media: MediaLimits
     prices: str | None
+    concurrency: int
 
 
 def route_to(endpoint: Endpoint, model: str) -> Route:
@@ -45,4 +46,5 @@ def route_to(endpoint: Endpoint, model: str) -> Route:
         address=address,
         media=FORMAT_MEDIA.get(endpoint.format) or row.media or _PLAIN_MEDIA,
         prices=endpoint.prices,
+        concurrency=row.concurrency,
     )

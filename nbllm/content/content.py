@@ -58,8 +58,3 @@ def as_parts(pieces: Iterable[str | Part]) -> tuple[Part, ...]:
         else:
             parts.extend(piece for piece in run if not isinstance(piece, str))
     return tuple(parts)
-
-
-def counted(number: int, noun: str) -> str:
-    """A count such as "1 row" or "5,000 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,12 +6,13 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
 
-from nbllm.content.content import Content, counted
+from nbllm.content.content import Content
 from nbllm.content.failures import import_extra
 from nbllm.content.images import read_image
 from nbllm.content.limits import MAX_DOCUMENT_BYTES, MIB, check_text_length
 from nbllm.core.errors import require
 from nbllm.core.messages import Part
+from nbllm.core.words import counted
 
 PICTURE = re.compile(r'<img [^>]*?src="(\d+)"[^>]*>')
 BLOCK_END = re.compile(r"(</(?:h\d|tr|li|table)>|</p>(?!</t[dh]>))")

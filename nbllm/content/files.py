@@ -13,6 +13,7 @@ from nbllm.content.pdf import PDF, read_pdf
 from nbllm.content.text import read_text
 from nbllm.core.errors import ConfigError, require
 from nbllm.core.messages import FilePart
+from nbllm.core.paths import typed_path
 
 NOTEBOOK = "application/x-ipynb+json"
 ZIP, LEGACY_OFFICE = "application/zip", "application/x-ole-storage"
@@ -45,7 +46,7 @@ ALIASES = {"audio/x-wav": "audio/wav", "audio/wave": "audio/wav", "audio/mp3": "
 def read_path(path: Path) -> Content:
     """A file on disk."""
     try:
-        path = path.expanduser()
+        path = typed_path(path)
         require(not path.is_dir(), "it is a folder. Attach the files in it one by one.")
         require(path.is_file() or not path.exists(), "it is not a regular file.")
         _check_size(path.stat().st_size)

@@ -5,12 +5,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from nbllm.content.content import Content, counted
+from nbllm.content.content import Content
 from nbllm.content.failures import reading
 from nbllm.content.images import read_image
 from nbllm.content.limits import check_text_length
 from nbllm.content.tracebacks import steady
 from nbllm.core.messages import Part
+from nbllm.core.words import counted
 
 
 def read_notebook(data: bytes) -> Content:

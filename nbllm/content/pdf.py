@@ -4,11 +4,12 @@ from importlib.util import find_spec
 from io import BytesIO
 from typing import Any
 
-from nbllm.content.content import Content, counted
+from nbllm.content.content import Content
 from nbllm.content.failures import import_extra, reading
 from nbllm.content.limits import MAX_PDF_BYTES, MAX_PDF_PAGE_BYTES, MIB, check_text_length
 from nbllm.core.errors import require
 from nbllm.core.messages import FilePart
+from nbllm.core.words import counted
 
 PDF = "application/pdf"
 

@@ -8,9 +8,10 @@ from typing import Any
 import narwhals as nw
 
 from nbllm.content.columns import Column, columns_of, scan_columns
-from nbllm.content.content import Content, counted
+from nbllm.content.content import Content
 from nbllm.content.limits import WHOLE_LENGTH, check_text_length
 from nbllm.content.rows import csv_line, spread
+from nbllm.core.words import counted
 
 SAMPLE_ROWS = 200
 FEWEST_ROWS = 6

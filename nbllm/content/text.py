@@ -3,9 +3,10 @@
 import re
 from itertools import islice
 
-from nbllm.content.content import Content, counted
+from nbllm.content.content import Content
 from nbllm.content.limits import check_text_length
 from nbllm.core.errors import ConfigError, require
+from nbllm.core.words import counted
 
 # What editors and spreadsheets save. Each further candidate makes short files harder to tell.
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")

@@ -6,11 +6,12 @@ from io import BytesIO
 from typing import Any
 from zipfile import ZipFile
 
-from nbllm.content.content import Content, counted
+from nbllm.content.content import Content
 from nbllm.content.failures import import_extra
 from nbllm.content.limits import MAX_SHEET_CELLS, check_text_length
 from nbllm.content.rows import csv_line
 from nbllm.core.errors import require
+from nbllm.core.words import counted
 
 FILLED_CELL = re.compile(rb'\br="([A-Z]{1,3})(\d+)"[^>/]*>(?!</)')
 UNCALCULATED = re.compile(rb"</(?:\w+:)?f>(?:<v ?/>|<v></v>)?</(?:\w+:)?c>")

@@ -31,7 +31,7 @@ class ConfigError(NbllmError):
 
 
 class SetupError(ConfigError):
-    """No request can reach this model until its provider has been set up."""
+    """No request can reach this model until a key or a setting has been put right."""
 
 
 class APIError(NbllmError):

@@ -1,6 +1,5 @@
 """What follows `local/` in a model's name: the starter, a file or a repository on the hub."""
 
-import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from nbllm.core.errors import ConfigError, require
 from nbllm.core.model import Model
+from nbllm.core.paths import typed_path
 from nbllm.local import gguf_names
 from nbllm.local.folders import model_folders
 
@@ -104,7 +104,7 @@ def parse(spec: str) -> Source:
     if spec in ("", STARTER_ID):
         return STARTER
     if gguf_names.is_gguf(spec):
-        path = Path(os.path.expanduser(spec)).absolute()  # noqa: PTH111 (Path's raises on ~typo)
+        path = typed_path(spec)
         require(
             not gguf_names.is_projector(path.name),
             f"{path.name} is a vision projector. Name the model's own file; this one is then used.",

@@ -1,17 +1,17 @@
 """What `%chats` does."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 from IPython.display import display
 
+from nbllm.chat.plan import is_question
 from nbllm.chat.saved import SavedChat
 from nbllm.chat.store import required_store
-from nbllm.chat.turn import is_question
 from nbllm.core.errors import require
 from nbllm.core.messages import Message
+from nbllm.core.paths import typed_path
 from nbllm.core.usage import Usage
+from nbllm.core.words import counted
 from nbllm.notebook.conversations import DEFAULT_SESSION, Choice, Entry, now, signature_after
 from nbllm.notebook.display.cell import Output
 from nbllm.notebook.workspace import Workspace
@@ -19,7 +19,6 @@ from nbllm.render.block import Block, joined, line
 from nbllm.render.reply import BOUNDARY, messages_html
 from nbllm.render.request import messages_text
 from nbllm.render.tables import table
-from nbllm.render.text import counted
 
 
 def chats(workspace: Workspace, given: dict[str, Any], name: str) -> None:
@@ -45,16 +44,11 @@ def chats(workspace: Workspace, given: dict[str, Any], name: str) -> None:
             required_store().clear()
             block = line("The replay store is empty.")
         case ("export_store", file):
-            count = required_store().export(_path(file))
+            count = required_store().export(typed_path(file))
             block = line(f"Wrote {counted(count, 'stored answer')} to {file}.")
         case _:
             block = _show(workspace, chosen) if chosen else _list(workspace)
     Output()(block)
-
-
-def _path(file: str) -> Path:
-    # `Path.expanduser` raises on a name such as ~old.json.
-    return Path(os.path.expanduser(file)).absolute()  # noqa: PTH111
 
 
 def _entries(workspace: Workspace, session: str) -> list[Entry]:
@@ -100,13 +94,13 @@ def _save(workspace: Workspace, session: str, file: str) -> Block:
     system = workspace.defaults.system if context.system is None else context.system
     defaults = {"model": workspace.next_model(session).model, "prompt": system}
     usage = sum((turn.reply.usage for turn in context.turns if turn.reply), Usage())
-    SavedChat(context.messages, defaults, usage).write(_path(file), workspace.client.known_keys())
+    SavedChat(context.messages, defaults, usage).write(file, workspace.client.known_keys())
     return line(f"Saved {counted(len(context.turns), 'turn')} to {file}.")
 
 
 def _load(workspace: Workspace, session: str, file: str) -> Block:
     """The loaded turns belong to this cell, after a boundary, as if it had asked them."""
-    saved = SavedChat.read(_path(file))
+    saved = SavedChat.read(file)
     turns: list[list[Message]] = []
     for message in saved.history:
         if is_question(message) or not turns:

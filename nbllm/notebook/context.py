@@ -12,8 +12,8 @@ from nbllm.content.attachment import Attachment
 from nbllm.content.tracebacks import steady
 from nbllm.core.errors import ConfigError, require
 from nbllm.core.messages import Part, TextPart
+from nbllm.core.words import counted
 from nbllm.notebook.cells import KEPT_RUNS, Cells, Run
-from nbllm.render.text import counted
 
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "_./+=~-"
 _VALUE = r"[\w./+=~-]"

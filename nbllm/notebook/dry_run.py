@@ -16,13 +16,13 @@ from nbllm.content.images import image_size
 from nbllm.core.errors import ConfigError, NbllmError, require
 from nbllm.core.messages import FilePart, ImagePart, Message, Part, TextPart
 from nbllm.core.request import ChatRequest
+from nbllm.core.words import counted
 from nbllm.notebook.display.cell import Output
 from nbllm.notebook.question import Question
 from nbllm.render import style
 from nbllm.render.block import Block, joined, line
 from nbllm.render.reply import cost_text, note_block
 from nbllm.render.request import request_block
-from nbllm.render.text import counted
 
 BYTES_PER_TOKEN = 4
 PIXELS_PER_TOKEN = 750

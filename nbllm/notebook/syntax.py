@@ -41,7 +41,7 @@ CHAT = (
     Option("--code", "Put the answer's code in a new cell, without running it."),
     Option("--each", "Ask once for each row. Placeholders name its columns.", "TABLE",
            completes="variables"),
-    Option("--concurrency", "With --each: rows at once (16).", "N", read=int),
+    Option("--concurrency", "With --each: rows at once.", "N", read=int),
     Option("--max-cost", "With --each: start no row past this many US dollars.", "X", read=float),
 )
 FIX = _ASKING

@@ -5,10 +5,11 @@ import io
 from contextlib import suppress
 
 from nbllm.core.messages import FilePart, ImagePart, Message, Part, TextPart, ToolCall
+from nbllm.core.words import counted
 from nbllm.render import style
 from nbllm.render.block import Block, folded
 from nbllm.render.highlight import code_html
-from nbllm.render.text import counted, one_line, plain, printable, verbatim
+from nbllm.render.text import one_line, plain, printable, verbatim
 
 SHOWN_CHARACTERS = 4000
 UNFOLDED_END = 240

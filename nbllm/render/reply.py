@@ -7,12 +7,13 @@ from collections.abc import Container, Iterable, Sequence
 
 from nbllm.core.messages import Message, TextPart
 from nbllm.core.result import ChatResult
+from nbllm.core.words import counted
 from nbllm.render import style
 from nbllm.render.block import Block, folded, joined, line
 from nbllm.render.highlight import code_html
 from nbllm.render.markdown import to_html
 from nbllm.render.parts import binary_html, seconds_text, tool_block, typed_html
-from nbllm.render.text import counted, plain, printable
+from nbllm.render.text import plain, printable
 
 STOPPED = "Stopped before the end."
 BOUNDARY = line("A new start: the turns above are no longer sent.", style.WARNING)

@@ -26,8 +26,3 @@ def one_line(text: str, length: int) -> str:
     """The start of the text on a single line, with an ellipsis if there is more."""
     line = " ".join(text[:length].split())
     return f"{line}…" if len(text) > length else line
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 turn`, or `1,200 turns`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

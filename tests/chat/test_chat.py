@@ -1,10 +1,12 @@
 """History, defaults, errors and costs."""
 
+import dataclasses
 import pickle
 import threading
 
 import genai_prices
 import pytest
+from pydantic import BaseModel, Field
 
 from nbllm import (
     APIError,
@@ -92,6 +94,9 @@ def test_a_prompt_compiles_to_system_text(gateway):
         "# Examples\nInput: 1+1\nOutput: 2"
     )
     assert Prompt(constraints="One rule").compile() == "# Constraints\n- One rule"
+    assert Prompt(constraints=iter("a"), examples={"b": "c"}) == Prompt(
+        constraints="a", examples=[("b", "c")]
+    )
     with pytest.raises(ConfigError):
         Prompt()
 
@@ -157,3 +162,44 @@ def test_no_key_is_sent_as_text_shown_saved_or_pickled(server, tmp_path):
     places += [pickle.dumps((chat, reply)), (tmp_path / "chat.json").read_bytes()]
     places += [(repr(thing) + thing._repr_html_()).encode() for thing in (chat, reply)]
     assert not any(KEY.encode() in place for place in places)
+
+
+def test_no_key_is_sent_in_a_schema_or_a_hand_made_turn(gateway):
+    def search(query: str, token: str = KEY):
+        pass
+
+    class Found(BaseModel):
+        n: int = Field(description=KEY)
+
+    gateway.script('{"n": 1}')
+    history = [Message("user", "Key?"), Message("assistant", KEY)]
+    Chat(history=history).chat("Go", tools=[search], response_model=Found)
+    assert KEY.encode() not in gateway.requests[0].body
+
+
+def test_a_default_attachment_is_sent_once_and_again_when_it_changes(gateway):
+    notes = {"word": "marker"}
+    chat = Chat(ChatConfig(attachments=[notes]))
+    for _ in range(3):
+        chat.chat("Hi")
+    assert gateway.requests[-1].body.count(b"marker") == 1
+    notes["word"] = "changed"
+    chat.chat("Hi")
+    assert "changed" in gateway.requests[-1].prompt
+
+
+def test_a_chat_stays_with_the_default_model_that_it_began_with(gateway, monkeypatch):
+    chat = Chat()
+    chat.chat("One")
+    monkeypatch.setenv("NBLLM_MODEL", "gw/beta")
+    chat.chat("Two")
+    assert gateway.requests[-1].json["model"] == "alpha"
+
+
+def test_a_replaced_config_and_switching_thinking_off_keep_the_other_defaults(gateway):
+    chat = Chat(temperature=0.5, thinking_budget=2000)
+    chat.chat(dataclasses.replace(ChatConfig("One"), native_thinking=False))
+    assert gateway.requests[0].json["temperature"] == 0.5
+    assert gateway.requests[0].json["reasoning_effort"] == "none"
+    with pytest.raises(AttributeError):
+        chat.prompt = "Ignored"

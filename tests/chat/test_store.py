@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from nbllm import Chat, Client, ConfigError, NbllmError, Provider, StreamError
 from nbllm.chat.store import current_store
 from tests.support.replies import SIGNATURE, Say
-from tests.support.server import KEY
+from tests.support.server import KEY, failure
 
 # Every later release must find this reply under this key.
 VERSION_1 = """
@@ -177,3 +177,12 @@ def test_off_stores_nothing(gateway, monkeypatch, tmp_path):
     monkeypatch.setenv("NBLLM_STORE", "off")
     assert [replaying().replayed for _ in range(2)] == [False, False]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_retry_after_a_failure_is_what_the_next_run_replays(gateway):
+    gateway.script(failure(400, "No"))
+    chat = Chat(replay=True)
+    with pytest.raises(NbllmError):
+        chat.chat("Hi")
+    chat.chat("Hi")
+    assert replaying().replayed

@@ -19,6 +19,9 @@ class Count(BaseModel):
         '```json\n{"n": 3}\n```',
         '```\r\n{"n": 3}\r\n```\r\nDone {really}.',
         'Here it is: {"n": 3}.',
+        '{"n": 3}\nNote: it uses {braces}',
+        '[1] says so.\n{"n": 3}',
+        '```json\n{"n": 3}\n```\nIt prints\n```\n3\n```',
         'See [1] and the result: {"n": 3}',
         '<think>Maybe {"n": 1}</think>{"n": 3}',
         'With {x}, try\n```python\nn = 1\n```\nSo:\n```JSON\n{"n": 3}\n```',
@@ -30,7 +33,18 @@ def test_json_is_found_among_prose(gateway, answer):
     assert Chat().chat("Go", response_model=Count, max_validation_retries=0).parsed.n == 3
 
 
-@pytest.mark.parametrize("answer", ["   ", "three", '{"n": 3', '{"a": {}, "n": ', '[{"n": 3}]'])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "   ",
+        "three",
+        '{"n": 3',
+        '{"a": {}, "n": ',
+        '[{"n": 3}]',
+        '{"Count": {"n": 3}}',
+        '{"n": 1} or rather {"n": 3}',
+    ],
+)
 def test_no_value_is_invented(gateway, answer):
     gateway.default = answer
     chat = Chat()

@@ -12,8 +12,9 @@ import pytest
 from matplotlib.figure import Figure
 from pydantic import BaseModel, Field
 
-from nbllm import Chat, ConfigError, ToolRegistry, tool
+from nbllm import APIError, Chat, ConfigError, ToolRegistry, tool
 from tests.support.replies import SIGNATURE, Say
+from tests.support.server import failure
 
 
 class Place(BaseModel):
@@ -101,6 +102,7 @@ def needs_frame(frame: pd.DataFrame):
         ([add, add], "Two tools"),
         (["add"], "a function"),
         (add, "a list"),
+        ([tool(name="hidden")(lambda *arguments, **keywords: 1)], "functools.wraps"),
     ],
 )
 def test_what_cannot_be_a_tool_is_refused(tools, advice):
@@ -186,3 +188,42 @@ def test_a_call_cut_off_by_the_token_limit_is_never_run(server, any_format, auto
     assert (reply.finish_reason, reply.tool_calls) == ("length", ())
     chat.chat("Next")
     assert b"launch" not in server.requests[1].body
+
+
+def test_renamed_partials_callable_objects_generators_and_quoted_types(gateway):
+    class Counter:
+        def __call__(self, up_to: "int", start: int = None) -> "OnlyForTypeCheckers":  # noqa: F821, RUF013
+            """Count.
+
+            Returns:
+                The numbers.
+            """
+            yield from range(start or 0, up_to)
+
+    def listing():
+        return "caf\udce9"
+
+    plus = [tool(name=f"plus{n}")(partial(add, b=n)) for n in (1, 2)]
+    registry = ToolRegistry([*plus, Counter(), listing])
+    assert registry.definitions[2].description == "Count.\n\nReturns: The numbers."
+    calls = [("plus1", {"a": 1}), ("plus2", {"a": 1}), ("Counter", {"up_to": 2, "start": None})]
+    gateway.script(Say(calls=[*calls, ("listing", {})]), "Done")
+    Chat().chat("Go", tools=registry, auto_execute_tools=True)
+    assert results_of(gateway.requests[1]) == ["2", "3", "[0, 1]", "caf\\udce9"]
+
+
+def test_manual_results_are_not_forced_to_call_again_and_bring_their_attachments(gateway):
+    gateway.default = Say(calls=[("add", {"a": 1})])
+    chat = Chat(tools=[add], tool_choice="required")
+    chat.chat("Go")
+    chat.chat(tool_results={"call_0": 2})
+    assert gateway.requests[1].json["tool_choice"] == "auto"
+    chat.chat(tool_results={chat.history[-1].tool_calls[0].id: 2}, attachments=[{"k": "marker"}])
+    assert "marker" in gateway.requests[2].prompt
+
+
+def test_a_failure_tells_which_tools_had_run(gateway):
+    gateway.script(Say(calls=[("add", {"a": 1})]), failure(400, "No"))
+    with pytest.raises(APIError) as failed:
+        Chat().chat("Go", tools=[add], auto_execute_tools=True)
+    assert [message.text for message in failed.value.partial.messages] == ["Go", "", "2"]

@@ -14,14 +14,10 @@ from tests.support.server import KEY
 WORKER_KEY = "sk-worker-0a1b2c3d4e5f6a7b"
 
 
-def as_a_notebook_defines_it():
+def test_workers_map_their_partitions_with_their_own_keys(server):
     class Square(BaseModel):
         value: int
 
-    return Square
-
-
-def test_workers_map_their_partitions_with_their_own_keys(server):
     server.default = lambda r: Say(f'{{"value": {int(r.prompt.split()[-1]) ** 2}}}', pace=0.01)
     chat = Chat("lab/m", client=Client([Provider("lab", server.url, api_key=KEY)]), prompt=KEY)
     frame = dd.from_pandas(pd.DataFrame({"n": range(100)}, index=range(500, 600)), npartitions=4)
@@ -29,7 +25,7 @@ def test_workers_map_their_partitions_with_their_own_keys(server):
         frame,
         "{{v['k']}} {{n}}",
         variables={"v": {"k": KEY}},
-        response_model=as_a_notebook_defines_it(),
+        response_model=Square,
     )
     assert not server.requests
     assert KEY.encode() not in cloudpickle.dumps(dict(lazy.__dask_graph__()))

@@ -3,16 +3,16 @@
 import asyncio
 import enum
 import json
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 import pandas as pd
 import polars as pl
 import pytest
 from PIL import Image
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, computed_field
 
-from nbllm import Chat, ConfigError
+from nbllm import Chat, ConfigError, Message
 from tests.support.replies import Say
 from tests.support.server import failure
 
@@ -122,6 +122,11 @@ class Clash(BaseModel):
         ("{{reviw text}}", {}, "Did you mean {{review text}}"),
         ("{{review text}} {{pd}}", {}, "is not a column"),
         ("{{review text}} {{Price ($)}}", {}, "is not a column"),
+        ("{{review text}} {{Price (USD)}}", {}, "is not a column"),
+        ("{{review text}} {{review's text}}", {}, "is not a column"),
+        ("{{review text}}\n```\nText: {{twin}}\n```", {}, "sent as it stands"),
+        ("{{review text}}", {"prompt": "Use {{twin}}"}, "sent as it stands"),
+        ("{{review text}}", {"tool_choice": "nope"}, "tool_choice"),
         ("No column", {}, "uses no column"),
         ("{{v}}", {"variables": {"v": 1}}, "uses no column"),
         ("{{review text}}", {"variables": {"review text": 1}}, "both a column"),
@@ -137,3 +142,32 @@ def test_mistakes_are_refused_before_any_request(gateway, template, options, adv
         Chat().map(frame, template, **options)
     assert advice in str(refused.value)
     assert not gateway.requests
+
+
+def test_odd_lists_send_only_what_the_prompt_names(echo):
+    chat = Chat(history=[Message("user", "Example"), Message("assistant", "Label")])
+    assert [r.content for r in chat.map([{"a": 1, "secret": 2}, None], "{{a}}")] == ["<1>", ""]
+    assert len(echo.requests[0].turns) == 3
+    assert chat.map(pd.Series(["x", "x"]).unique(), template="{{item}}")[0].content == "<x>"
+    assert chat.map([], "{{a}} {{b}}") == []
+    for items, variables in [([Inner(n=1)], {}), (["a"], {"criteria": 1})]:
+        with pytest.raises(ConfigError, match="not a column"):
+            chat.map(items, "{{critera}}", variables=variables)
+
+
+def test_no_value_of_a_response_model_is_lost_or_changed(gateway):
+    class Event(BaseModel):
+        model_config = ConfigDict(extra="allow")
+        at: datetime
+
+        @computed_field
+        def hour(self) -> int:
+            return self.at.hour
+
+    times = ["2027-01-02T10:00:00", "2027-01-02T10:00:00+02:00"]
+    gateway.default = lambda request: json.dumps({"at": request.prompt, "more": 1})
+    for library in (pd, pl):
+        out = Chat().map(library.Series(times), "{{item}}", response_model=Event)
+        assert [at.isoformat() for at in out["at"].to_list()] == times
+        assert out["hour"].to_list() == [10, 10]
+        assert out["model_extra"].to_list() == [{"more": 1}] * 2

@@ -175,3 +175,15 @@ def test_a_budget_starts_no_row_once_reached_and_keeps_what_is_done(gateway, mon
     with pytest.raises(BudgetError, match="no usage"):
         chat.map(ROWS, "{{n}}", max_cost=budget, concurrency=1)
     assert len(gateway.requests) == 22
+
+
+def test_a_server_that_queues_requests_gets_few_at_once(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+    server.default = Say("Fine", pace=0.01)
+    Chat("ollama/alpha").map(ROWS[:40], "{{n}}")
+    assert 1 < len(server.connections) <= 4
+
+
+def test_a_reserved_key_in_extra_stops_the_run(gateway):
+    with pytest.raises(ConfigError, match="extra cannot set stream"):
+        Chat().map(ROWS, "{{n}}", extra={"stream": True})

@@ -35,7 +35,7 @@ class RowMapping:
     template: str
     _: KW_ONLY
     variables: Mapping[str, Any] | None = None
-    concurrency: int = 16
+    concurrency: int | None = None
     max_cost: float | None = None
     fresh: bool = False
     progress: bool | Callable[[Tally], None] = True
@@ -43,10 +43,10 @@ class RowMapping:
     meter: Callable[[Charge], None] | None = None
 
     def __post_init__(self) -> None:
-        require(self.concurrency is not None, "concurrency cannot be None.")
         check_number("concurrency", self.concurrency, int, 1, MAX_CONCURRENCY)
         check_number("max_cost", self.max_cost, float, 0, math.inf)
         require(isinstance(self.variables, Mapping | None), "variables takes a dict.")
+        require(self.progress in (True, False) or callable(self.progress), "progress is a bool.")
         if self.config.tools:
             require(
                 self.config.given.get("auto_execute_tools", True),
@@ -84,9 +84,11 @@ class RowMapping:
     def prepare(self, data: Any) -> Workers:
         """Check all that can be checked, and send nothing."""
         source = Source(data)
-        questions = Questions(self.template, source, self.variables or {})
+        questions = Questions(self.template, source, self.variables or {}, str(self.config.prompt))
+        plan = Plan(self.config, self.client, secrets=self.secrets)
+        plan.request([plan.question("A row")])  # Bad options are refused once, not for each row.
         return Workers(
-            plan=Plan(self.config, self.client, secrets=self.secrets),
+            plan=plan,
             questions=questions,
             rows=enumerate(source.rows(questions.columns)),
             results=Results(source, self.config.response_model),

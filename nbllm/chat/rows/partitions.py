@@ -1,6 +1,8 @@
 """A Dask frame, mapped a partition at a time by the user's own cluster."""
 
+from contextlib import ExitStack
 from dataclasses import replace
+from io import BytesIO
 from pickle import PicklingError
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,8 @@ from nbllm.core.secrets import SHORTEST_KEY, blank_keys
 
 if TYPE_CHECKING:
     from nbllm.chat.rows.mapping import RowMapping
+
+_DEFINING_SCOPE = "__pydantic_parent_namespace__"
 
 
 def map_partitions(mapping: "RowMapping", data: Any) -> Any:
@@ -38,7 +42,7 @@ def map_partitions(mapping: "RowMapping", data: Any) -> Any:
         meter=None,
     )
     try:
-        pickled = cloudpickle.dumps(portable)
+        pickled = _pickle(portable)
     except (TypeError, PicklingError) as error:
         raise ConfigError(f"A tool or the response model cannot go to Dask: {error}.") from None
     require(
@@ -47,6 +51,21 @@ def map_partitions(mapping: "RowMapping", data: Any) -> Any:
         "Have it read the key from the worker's environment.",
     )
     return data.map_partitions(_map_partition, pickled, meta=workers.results.build())
+
+
+def _pickle(mapping: "RowMapping") -> bytes:
+    """A pydantic class remembers the variables of the function that defined it. They stay here."""
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, type) and (names := vars(value).get(_DEFINING_SCOPE)):
+                setattr(value, _DEFINING_SCOPE, None)
+                restore.callback(setattr, value, _DEFINING_SCOPE, names)
+            return super().reducer_override(value)
+
+    with ExitStack() as restore:
+        Pickler(file := BytesIO()).dump(mapping)
+    return file.getvalue()
 
 
 def _map_partition(partition: Any, pickled: bytes) -> Any:

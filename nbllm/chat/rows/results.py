@@ -36,15 +36,21 @@ class Results:
         self._has_fields = model is not None and not model.__pydantic_root_model__
         self._types: dict[str, type | None] = {"answer": str}
         if model is not None:
-            kinds = [_column_type(field.annotation) for field in model.model_fields.values()]
-            names = model.model_fields if self._has_fields else ["answer"]
-            self._types = dict(zip(names, kinds, strict=True))
-        for name in self._types.keys() & {"error", *USAGE_COLUMNS}:
-            if source.library != "list":
-                raise ConfigError(
-                    f"The response model's field {name!r} has the name of a result column. "
-                    f"Rename the field; Field(alias={name!r}) keeps that name in the JSON."
-                )
+            kinds: dict[str, Any] = {
+                name: field.annotation for name, field in model.model_fields.items()
+            }
+            kinds |= {
+                name: field.return_type for name, field in model.model_computed_fields.items()
+            }
+            kinds |= {"model_extra": dict} if model.model_config.get("extra") == "allow" else {}
+            kinds = kinds if self._has_fields else {"answer": kinds["root"]}
+            self._types = {name: _column_type(kind) for name, kind in kinds.items()}
+        taken = self._types.keys() & {"error", *USAGE_COLUMNS}
+        if source.library != "list" and (name := next(iter(taken), None)):
+            raise ConfigError(
+                f"The response model's field {name!r} has the name of a result column. "
+                f"Rename the field; Field(alias={name!r}) keeps that name in the JSON."
+            )
         self._slots: list[Any] = [self._kept(Reply(error=UNFINISHED))] * len(source.data)
 
     def put(self, position: int, reply: Reply) -> None:
@@ -106,6 +112,7 @@ def _column_type(annotation: Any) -> type | None:
         kinds = {type(member.value) for member in annotation}
     else:
         kinds = {annotation}
+    kinds = {float} if kinds == {int, float} else kinds
     return next((kind for kind in _TYPED if kinds == {kind}), None)
 
 
@@ -116,7 +123,7 @@ def _cell(value: Any) -> Any:
         return [_cell(item) for item in value]
     if isinstance(value, dict):
         return {key: _cell(item) for key, item in value.items()}
-    return _cell(dict(value)) if hasattr(value, "model_dump") else value
+    return _cell(value.model_dump(by_alias=False)) if hasattr(value, "model_dump") else value
 
 
 def _pandas_column(values: list[Any], kind: type | None) -> Any:
@@ -131,6 +138,8 @@ def _pandas_column(values: list[Any], kind: type | None) -> Any:
 def _polars_column(values: list[Any], kind: Any) -> Any:
     import polars
 
+    if len({value.tzinfo is None for value in values if isinstance(value, datetime)}) > 1:
+        kind = polars.Object  # One column of times would take those with no zone for UTC.
     try:
         return polars.Series(values, dtype=kind)
     except (TypeError, ValueError, OverflowError, polars.exceptions.PolarsError):

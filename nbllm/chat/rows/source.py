@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from numbers import Number
 from typing import Any
 
 from nbllm.core.errors import ConfigError, require
@@ -18,10 +19,11 @@ def library_of(data: Any) -> str:
             data, loaded.DataFrame | loaded.Series
         ):
             return library
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+    is_ordered = isinstance(data, Collection) and not isinstance(data, str | bytes | Mapping | Set)
+    if is_ordered and not hasattr(data, "columns"):
         return "list"
     raise ConfigError(
-        f"Cannot ask row by row about a {type(data).__name__}. "
+        f"Cannot ask row by row about a value of type {type(data).__name__}. "
         "Give a pandas, polars or Dask frame, a Series or a list (collect a lazy frame first)."
     )
 
@@ -29,23 +31,26 @@ def library_of(data: Any) -> str:
 class Source:
     """Rows as dicts of named values, in which every kind of null is None.
 
-    A Series or a list has one column, `item`. `is_unnamed` says that any name will do for it.
+    A Series or a list has one column, `item`. Where it `is_unnamed` and plain, any name will do.
     """
 
     def __init__(self, data: Any) -> None:
-        self.data = data
         self.library = library_of(data)
+        data = list(data) if self.library == "list" else data
+        self.data: Any = data
+        self.is_empty_list = self.library == "list" and not data
+        items = [item for item in data if not _is_null(item)] if self.library == "list" else []
         self.is_unnamed = False
         self._is_frame = self.library != "list" and hasattr(data, "columns")
-        self._is_records = self.library == "list" and bool(data) and all(map(_is_record, data))
+        self._is_records = bool(items) and all(isinstance(item, Mapping) for item in items)
         if self._is_frame:
             labels = list(data.columns)
         elif self._is_records:
-            labels = list(dict.fromkeys(key for record in data for key in record))
+            labels = list(dict.fromkeys(key for record in items for key in record))
         else:
             name = getattr(data, "name", None)
-            self.is_unnamed = name in (None, "")
-            labels = [ITEM] if self.is_unnamed or name == ITEM else [ITEM, name]
+            labels = [ITEM] if name in (None, "", ITEM) else [ITEM, name]
+            self.is_unnamed = not name and all(isinstance(item, str | Number) for item in items)
         self.columns: dict[str, Any] = {str(label): label for label in labels}
         self._repeated = {name for name, count in Counter(map(str, labels)).items() if count > 1}
 
@@ -64,15 +69,11 @@ class Source:
 
     def _column(self, batch: Any, name: str) -> list[Any]:
         if self._is_records:
-            batch = [record.get(self.columns[name]) for record in batch]
+            batch = [None if _is_null(row) else row.get(self.columns[name]) for row in batch]
         elif self._is_frame:
             batch = batch[self.columns[name]]
         values = batch if self.library == "list" else batch.to_list()
         return [None if _is_null(value) else value for value in values]
-
-
-def _is_record(item: Any) -> bool:
-    return isinstance(item, Mapping)
 
 
 def _is_null(value: Any) -> bool:

@@ -7,8 +7,9 @@ from time import monotonic
 from nbllm.chat.costs import Charge
 from nbllm.chat.reply import Reply
 from nbllm.core.usage import Usage
+from nbllm.core.words import counted
 from nbllm.render.reply import cost_text
-from nbllm.render.text import counted, one_line
+from nbllm.render.text import one_line
 
 MOST_CAUSES = 10
 MOST_NOTICES = 10

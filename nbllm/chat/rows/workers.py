@@ -41,7 +41,7 @@ class Workers:
     results: Results
     tally: Tally
     replay: Replay | None
-    concurrency: int
+    concurrency: int | None
     max_cost: float | None
     meter: Callable[[Charge], None] | None
     pace: Pace = field(init=False)
@@ -58,13 +58,14 @@ class Workers:
                 f"The price of {destination.name} is unknown, so max_cost cannot be kept. "
                 "Drop max_cost, or name a price list for the provider."
             )
-        self.pace = Pace(self.concurrency)
-        count = min(self.concurrency, self.tally.total)
+        usual = destination.route.concurrency if destination.route else 1
+        count = min(self.concurrency or usual, self.tally.total)
+        self.pace = Pace(count)
         workers = [asyncio.create_task(self._work(job, destination)) for _ in range(count)]
         try:
             running = set(workers)
             while running:
-                job.emit(Notice("", "progress"))
+                job.emit(Notice(self.tally.status, "progress"))  # The caller redraws at each.
                 ended, running = await asyncio.wait(
                     running, timeout=REDRAW_SECONDS, return_when=asyncio.FIRST_EXCEPTION
                 )
@@ -89,7 +90,11 @@ class Workers:
     async def _answer(self, job: Job[None], destination: Destination, row: dict[str, Any]) -> Reply:
         traffic = _RowTraffic(self)
         channel = Channel(
-            destination, traffic.hear, False, self.replay, traffic.meter, traffic.before_attempt
+            destination,
+            traffic.hear,
+            replay=self.replay,
+            meter=traffic.meter,
+            before_attempt=traffic.before_attempt,
         )
         try:
             return await (await self._turn(job, row)).run(job, channel)

@@ -11,13 +11,14 @@ from traitlets import Unicode, link, observe
 from nbllm.client.discovery import Listing
 from nbllm.core.errors import NbllmError
 from nbllm.core.request import THINKING_LEVELS
+from nbllm.core.words import counted
 from nbllm.notebook.widgets.choices import Choices
 from nbllm.notebook.widgets.frame import Frame, button, classed, row, text_box
 from nbllm.notebook.widgets.offers import TITLES, Offer, aligned, fetch_listings, offers_of
 from nbllm.render import style
 from nbllm.render.block import Block, folded, joined, line
 from nbllm.render.models import matches, models_table
-from nbllm.render.text import counted, plain, verbatim
+from nbllm.render.text import plain, verbatim
 
 ALL = ("All", "")
 LOADING = line("Asking the providers for their models…")
