@@ -15,6 +15,8 @@ from nbllm.core.paths import cache_folder, typed_path
 APPLICATION_ID = int.from_bytes(b"nbll")
 VERSION = 1
 LOCK_WAIT_MS = 2000
+# Every request waits while a checkpoint syncs the disk, so they are rare: 32 MB apart.
+CHECKPOINT_PAGES = 8000
 
 _WRITE = (
     "INSERT INTO entries VALUES (?, ?)"
@@ -58,6 +60,7 @@ class Store:
         self.path = path
         self._used: set[str] = set()
         self._used_aliases: dict[str, str] = {}
+        self._last_aliases: dict[str, str] = {}
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
         self._writing = False
@@ -79,7 +82,9 @@ class Store:
             if not new:
                 return
             with self._open_to_write() as database:
-                database.executemany(_WRITE, (*new.items(), *aliases.items()))
+                unwritten = () if aliases == self._last_aliases else aliases.items()
+                database.executemany(_WRITE, (*new.items(), *unwritten))
+            self._last_aliases = aliases
             if not self._lock_wait:
                 self._wait_for_locks(LOCK_WAIT_MS)
 
@@ -92,6 +97,7 @@ class Store:
                         database.execute("DELETE FROM entries")
                     database.execute("VACUUM")
                     database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._close()
         except StoreError as error:
             damaged = type(error.__cause__) is sqlite3.DatabaseError
             if not damaged or self.path != _default():
@@ -121,7 +127,7 @@ class Store:
     def _close(self) -> None:
         if self._database:
             self._database.close()
-        self._database, self._writing = None, False
+        self._database, self._writing, self._last_aliases = None, False, {}
 
     def _open(self) -> sqlite3.Connection | None:
         if not self.path.exists():
@@ -153,6 +159,7 @@ class Store:
             with suppress(sqlite3.OperationalError):
                 database.execute("PRAGMA journal_mode = WAL")
             database.execute("PRAGMA synchronous = NORMAL")
+            database.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
             self._writing = True
         return database
 

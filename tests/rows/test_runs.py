@@ -40,7 +40,7 @@ def test_only_failed_and_missing_rows_are_sent_after_an_interrupt(kernel, gatewa
     assert "<td" in cell.html
     assert kernel.value("(labels.answer == 'label ' + df.n.astype(str)).all()") == "True"
     assert "200 replayed" in kernel.run(code, "a").text
-    assert "--each df" in kernel.run("%usage").text
+    assert "Each row: {{n}}" in kernel.run("%usage").text
     kernel.run("%chat Next")
     assert gateway.requests[-1].turns == [("user", "Next")]
 
