@@ -98,7 +98,7 @@ def race(url, job, measure, names, wire="openai-chat", **options):
 
 def main():
     print(f"\nPython {platform.python_version()}, {platform.machine()}, {psutil.cpu_count()} cores")
-    print_titles("Job", "nbllm", "async", "Peer (times better)")
+    print_titles("Job", "nbllm", "async", "Others, and how many times better nbllm is")
     with server.running() as url:
         first_answers(url)
         for wire, names in {

@@ -21,6 +21,8 @@ def test_a_real_tool_call(local_model):
     chat = Chat(local_model, tools=[get_weather], auto_execute_tools=True, temperature=0)
     reply = chat.chat("What is the weather in Paris? Call the get_weather tool.", max_tool_turns=1)
     assert asked == ["Paris"]
+    assert "21" in reply.content
+    assert "<" not in reply.content
     assert [message.role for message in reply.messages[:4]] == [
         "user",
         "assistant",
