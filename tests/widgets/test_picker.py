@@ -26,6 +26,7 @@ def test_a_choice_reaches_the_next_chat(lab, server):
     expect(options).to_have_count(1)
     lab.run(2)
     options.click()
+    expect(picker.get_by_label("Thinking")).to_have_value("default")
     picker.get_by_label("Thinking").select_option("high")
     expect(picker.get_by_role("status")).to_contain_text("%%chat --model gw/beta --think high")
     lab.run(2)

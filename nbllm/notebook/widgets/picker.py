@@ -38,7 +38,9 @@ class ModelPicker(Frame):
         self._listings: Sequence[Listing] = ()
         self._offers: Sequence[Offer] = ()
         super().__init__(*self._build())
-        link((self._workspace, "thinking"), (self._thinking, "value"))
+        # A dropdown whose value is None shows nothing at all.
+        as_shown = (lambda level: level or "", lambda shown: shown or None)
+        link((self._workspace, "thinking"), (self._thinking, "value"), as_shown)
         self._thinking.observe(self._follow, "value")
         self._provider.observe(self._draw_list, "value")
         self._search.observe(self._draw_list, "value")
@@ -57,7 +59,7 @@ class ModelPicker(Frame):
         self._refresh = button("Refresh", lambda: self._reload(True), icon="refresh")
         self._titles = text_box()
         self._list = ipywidgets.Select(description="Model", rows=2)
-        levels = [("default", None), *((level, level) for level in THINKING_LEVELS)]
+        levels = [("default", ""), *((level, level) for level in THINKING_LEVELS)]
         self._thinking = ipywidgets.Dropdown(description="Thinking", options=levels)
         self._pin, self._status = text_box(), text_box()
         models = [classed(self._titles, "wide"), classed(self._list, "wide", "unlabelled")]
