@@ -5,6 +5,7 @@ import struct
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, cast
@@ -110,6 +111,13 @@ class Column:
 
 def scan_columns(columns: Sequence[Column]) -> list[Statistics | None]:
     """Each column's statistics, or None for one that is not numeric."""
+    middle = len(columns) // 2
+    with ThreadPoolExecutor() as pool:  # numpy lets go of the interpreter while it counts.
+        left, right = pool.map(_scan_in_step, (columns[:middle], columns[middle:]))
+    return left + right
+
+
+def _scan_in_step(columns: Sequence[Column]) -> list[Statistics | None]:
     arrays = [column.series.to_numpy() for column in columns if column.is_plain_array]
     together = iter(scan_together(arrays) if arrays else ())
     return [next(together) if column.is_plain_array else column.scanned() for column in columns]

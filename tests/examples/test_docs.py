@@ -17,7 +17,7 @@ def examples(page):
     return re.findall(r"(?ms)^```i?python\n(.*?)^```", PAGES[page].read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES))
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)))
 def test_the_examples_run(gateway, start_kernel, page):
     gateway.default = oblige
     kernel = start_kernel(GEMINI_BASE_URL=gateway.url, GEMINI_API_KEY=KEY)

@@ -18,7 +18,8 @@ def no_servers(monkeypatch):
     def end_all():
         for engine in children("engine"):
             engine.kill()
-        wait_until(lambda: not children("engine"))
+            # It loses its command line before its last thread has ended, so wait for its reaping.
+            wait_until(lambda engine=engine: not engine.is_running())
 
     monkeypatch.setenv("NBLLM_LOCAL_THREADS", "1")
     end_all()

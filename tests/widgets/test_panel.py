@@ -57,7 +57,7 @@ def test_send_stop_and_resume_while_other_cells_run(lab, server):
         action()
         (lab.folder / flag).touch()
         lab.finish()
-        assert lab.text(index).split() == ["start", "end"]
+        expect(lab.output(index)).to_have_text("start end")
 
     def stream_on():
         gate.set()
