@@ -164,7 +164,7 @@ class Store:
         return database
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, self._lock_wait / 1000, check_same_thread=False)
+        return sqlite3.connect(self.path, timeout=self._lock_wait / 1000, check_same_thread=False)
 
     def _wait_for_locks(self, milliseconds: int) -> None:
         self._lock_wait = milliseconds

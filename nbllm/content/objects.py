@@ -62,12 +62,17 @@ def _convert_special(value: Any) -> Content | None:
     return None
 
 
+def _is_definition(value: Any) -> bool:
+    # From Python 3.14 a `partial` counts as a routine, though it has no name or source.
+    return inspect.isclass(value) or (inspect.isroutine(value) and hasattr(value, "__name__"))
+
+
 def _as_code(value: Any) -> Content | None:
     if isinstance(value, BaseException):
         return Content("exception", [describe_exception(value)], type(value).__name__)
     if hasattr(type(value), "cache_info"):
         value = inspect.unwrap(value)
-    if inspect.isclass(value) or inspect.isroutine(value) or inspect.ismodule(value):
+    if _is_definition(value) or inspect.ismodule(value):
         return convert_definition(value)
     return None
 
@@ -150,7 +155,7 @@ def _as_table(table: Any) -> Content:
 
 
 def _as_name(value: Any) -> Content | None:
-    if inspect.isclass(value) or inspect.isroutine(value):
+    if _is_definition(value):
         return Content("name", [value.__name__], inline=True)
     return None
 

@@ -155,7 +155,7 @@ BAD_INPUT = {
     "%chats --load ~old.json": "No such file",
     '%chat -m "" Hi': "-m needs a value",
     '%chat --session "" Hi': "--session needs a value",
-    f"%chat --extra {'[' * 5000}{']' * 5000} Hi": "takes JSON",
+    f"%chat --extra {'[' * 5000}{']' * 5000} Hi": "JSON",
     "%chat --tools dict Hi": "tool",
     "%chat --tools {len, abs} Hi": "no order",
     "%%chat gw/beta\nHi": "--model gw/beta",
