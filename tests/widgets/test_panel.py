@@ -162,10 +162,14 @@ def test_the_keyboard_is_enough(lab, server):
     wait_until(lambda: "widget-view" in lab.path.read_text("utf-8"), 30)
     keyboard.press("Shift+Enter")
     expect(panel.turns).to_contain_text("Never ends")
+    expect(panel.button("Stop")).to_be_enabled()
     keyboard.press("Tab")
     keyboard.press("Space")
     panel.wait_for("Stopped")
+    # Each button changes in a message of its own, and Tab passes over one that is still disabled.
+    expect(panel.button("Retry")).to_be_enabled()
     keyboard.press("Tab")
+    expect(panel.button("Retry")).to_be_focused()
     keyboard.press("Enter")
     expect(panel.turns.locator("mjx-container")).to_have_count(1)
     assert [request.prompt for request in server.requests] == ["add a line\nand b"] * 2
